@@ -1,0 +1,89 @@
+"""Settings: frozen, validated, and the same in Python and in es-rank.toml."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from es_rank.errors import ConfigError
+
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Cap = Annotated[float, Field(ge=0, le=100, strict=True)]
+Positive = Annotated[float, Field(gt=0, le=1e9, strict=True)]
+FieldName = Annotated[str, Field(min_length=1)]
+Action = Literal["impression", "click", "add_to_cart", "purchase", "ignore"]
+Column = Literal[
+    "timestamp", "search_id", "query", "doc_id", "position", "action", "clicked",
+    "impressions", "clicks", "user_id", "session_id", "model_version", "slot",
+]  # fmt: skip
+
+_STRICT = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Config(BaseModel):
+    """Every setting, with its default. docs/settings.md explains each."""
+
+    model_config = _STRICT
+
+    # The score
+    w: Cap = 0.3
+    k: Positive | None = None
+    transform: Literal["saturation", "log"] = "saturation"
+    w_query: Cap = 7.0
+
+    # The page
+    tail_floor: Share = 0.15
+    explore: Share = 0.10
+    swap: Share = 0.10
+    relevance_guard: Share = 0.5
+    promote_filter: dict[str, Any] | None = None
+
+    # The index
+    id_field: FieldName | None = None
+    category_field: FieldName | None = None
+    tolerance: Annotated[float, Field(ge=0, le=0.5, strict=True)] = 0.02
+    new_days: Annotated[int, Field(ge=0, le=365, strict=True)] = 14
+
+    # The evidence
+    half_life_days: Positive = 30.0
+    examination: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=1000)] | None = None
+    min_examination: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.02
+    cart_weight: Cap = 2.0
+    purchase_weight: Cap = 4.0
+    attribution_hours: Annotated[float, Field(gt=0, le=8760, strict=True)] = 24.0
+    min_people: Annotated[int, Field(ge=1, le=20, strict=True)] = 3
+
+    # The logs
+    columns: dict[Column, FieldName] = {}
+    actions: dict[str, Action] = {}
+
+    def __init__(self, /, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise ConfigError(" ".join(_explain(problem) for problem in error.errors())) from None
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Config":
+        """Read a TOML file."""
+        try:
+            return cls(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        except OSError as error:
+            raise ConfigError(f"Cannot read {path}: {error.strerror}. `es-rank init` writes one.") from None
+        except (ValueError, RecursionError) as error:
+            raise ConfigError(f"{path}: {error}") from None
+
+    def replace(self, **changes: Any) -> "Config":
+        """A copy with some settings changed, and checked."""
+        return Config(**(self.model_dump() | changes))
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    name = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    if problem["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(name.lower(), Config.model_fields, n=1)
+        return f"Unknown setting '{name}'. " + (f"Did you mean '{near[0]}'?" if near else "Remove it.")
+    return f"Setting '{name}' is {problem['input']!r}: {problem['msg'].removeprefix('Value error, ')}."

@@ -1,0 +1,86 @@
+"""What an update publishes and a search reads."""
+
+import hashlib
+import unicodedata
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from typing import Any, Literal, NamedTuple
+
+from es_rank.errors import RefusedError
+
+# The version of everything kept in the engine: the document fields and the side index.
+FORMAT = 1
+
+OBJECT = "es_rank"
+LIFT, HEAD, NEW_UNTIL = "es_rank.lift", "es_rank.head", "es_rank.new_until"
+MAPPING = {"lift": {"type": "float"}, "head": {"type": "boolean"}, "new_until": {"type": "integer"}}
+
+# A lift is a rate over the global prior, so 1 is neutral whatever the traffic or the model.
+NEUTRAL = 1.0
+MAX_LIFT = 1e9
+MAX_QUERY_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The parameters fitted to the logs. `k` and `p99` are in the unit of `prior`."""
+
+    basis: Literal["rate", "count"]
+    prior: float
+    strength: float
+    k: float
+    p99: float
+    pair_prior: float
+    pair_strength: float
+    examination: list[float]
+
+
+@dataclass(frozen=True)
+class Model:
+    """One published ranking."""
+
+    version: str
+    day: int  # the day that ages count from, in days since 1970
+    fit: Fit
+    id_field: str | None = None
+    shards: int = 1
+    queries: int = 0
+    recent_clicks: float = 0.0
+    # Documents written after these sequence numbers, per index, are new.
+    new_after: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def date(self) -> date:
+        return date.fromordinal(date(1970, 1, 1).toordinal() + self.day)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT} | asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Model":
+        fields = dict(stored)
+        if (found := fields.pop("format")) != FORMAT:
+            raise RefusedError(f"The model has format {found}, and this es_rank reads {FORMAT}. Upgrade it.")
+        return cls(**(fields | {"fit": Fit(**fields["fit"])}))
+
+
+class QueryEvidence(NamedTuple):
+    """Decayed clicks and examinations of the documents shown for one query."""
+
+    ids: list[str]
+    clicks: list[float]
+    examinations: list[float]
+
+
+NO_EVIDENCE = QueryEvidence([], [], [])
+
+
+def normalise_query(query: str | None) -> str:
+    """The one spelling under which a query's evidence is counted, stored and looked up."""
+    if query is None or len(query) > MAX_QUERY_LENGTH:
+        return ""
+    return " ".join(unicodedata.normalize("NFKC", query).casefold().split())
+
+
+def query_key(normalised: str) -> str:
+    return hashlib.sha256(normalised.encode(errors="replace")).hexdigest()[:32]

@@ -1,0 +1,102 @@
+"""Every multiplier for one query: as function_score functions, and as numbers for one hit."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from es_rank.config import Config
+from es_rank.model import LIFT, NEUTRAL, NO_EVIDENCE, Model, QueryEvidence
+from es_rank.scoring.popularity import Popularity
+
+Json = dict[str, Any]
+
+# The lift at which a query-document pair earns half of `w_query`.
+PAIR_HALF_LIFT = 2.0
+# The engine takes one filter for each distinct multiplier, so they are rounded to this many steps.
+PAIR_STEPS = 32
+# A pair is settled once an average document would have earned this many clicks in its place.
+SETTLED_CLICKS = 0.5
+
+
+def query_pop(lift: float) -> float:
+    """Squared, so that middling pairs stay near neutral and proven ones stand out."""
+    return lift**2 / (lift**2 + PAIR_HALF_LIFT**2)
+
+
+class Boost:
+    """`evidence` is None when the caller named no query, and then `w_query` plays no part."""
+
+    def __init__(self, config: Config, model: Model, evidence: QueryEvidence | None) -> None:
+        self.model, self.w = model, config.w
+        self.popularity = Popularity.of(model.fit, config)
+        w_query = 0.0 if evidence is None else config.w_query
+        self.neutral = 1 + w_query * query_pop(NEUTRAL)
+        self.cap = (1 + config.w) * (1 + w_query)
+
+        # Gamma posteriors of each pair's lift, as (shape, rate).
+        shape = model.fit.pair_prior * model.fit.pair_strength
+        self.pair_prior = (shape, shape)
+        self.posteriors = {
+            key: (shape + clicks, shape + examinations * model.fit.pair_prior)
+            for key, clicks, examinations in zip(*(evidence or NO_EVIDENCE), strict=True)
+        }
+        self.settled = [key for key, (_, rate) in self.posteriors.items() if rate - shape >= SETTLED_CLICKS]
+
+        # The pairs whose multiplier is not the neutral one, relative to it.
+        weights = {key: self._weight(a / b, w_query) for key, (a, b) in self.posteriors.items() if w_query}
+        self.weights = {key: weight for key, weight in weights.items() if weight != 1}
+        by_weight = defaultdict(list)
+        for key, weight in self.weights.items():
+            by_weight[weight].append(key)
+
+        self.document_functions = [self.popularity.function(config.w, self.neutral)]
+        self.functions = self.document_functions + [
+            {"filter": self.documents(keys), "weight": weight} for weight, keys in by_weight.items()
+        ]
+
+    def _weight(self, lift: float, w_query: float) -> float:
+        step = math.log1p(w_query) / PAIR_STEPS
+        steps = round(math.log((1 + w_query * query_pop(lift)) / self.neutral) / step)
+        return max(1 / self.neutral, min((1 + w_query) / self.neutral, math.exp(steps * step)))
+
+    def documents(self, keys: list[str]) -> Json:
+        """A filter for the documents with these logged ids."""
+        field = self.model.id_field
+        return {"terms": {field: keys}} if field else {"ids": {"values": keys}}
+
+    def wrap(self, query: Json, functions: list[Json] | None = None) -> Json:
+        # `max_boost` keeps the cap even for a document that holds several logged ids.
+        return {
+            "function_score": {
+                "query": query,
+                "functions": functions or self.functions,
+                "score_mode": "multiply",
+                "boost_mode": "multiply",
+                "max_boost": self.cap,
+            }
+        }
+
+    @property
+    def fields(self) -> list[str]:
+        """The doc values that a hit's multipliers depend on."""
+        return [LIFT]
+
+    def parts(self, keys: Sequence[Any], lift: float) -> dict[str, float]:
+        """One document's multipliers, by signal."""
+        weight = 1.0
+        for key in keys:
+            weight *= self.weights.get(str(key), 1.0)
+        return {"popularity": 1 + self.w * self.popularity(lift), "query": self.neutral * weight}
+
+    def most(self, lift: float = math.inf) -> float:
+        """The largest multiplier of a document without pair evidence whose lift is at most `lift`."""
+        return self.neutral * (1 + self.w * (1.0 if lift == math.inf else self.popularity(lift)))
+
+    def lift_needed(self, multiplier: float) -> float:
+        """The lift below which a document without pair evidence cannot reach `multiplier`."""
+        if multiplier >= self.most():
+            return math.inf
+        if multiplier <= self.most(0):
+            return 0.0
+        return self.popularity.lift_at((multiplier / self.most(0) - 1) / self.w)

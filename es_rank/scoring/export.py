@@ -1,0 +1,43 @@
+"""Stored scripts and a search template, for apps that do not run Python."""
+
+import json
+
+from es_rank.config import Config
+from es_rank.model import Model
+from es_rank.rendering import render
+from es_rank.scoring.body import matching
+from es_rank.scoring.boost import Boost, Json
+
+
+def script_ids(side_index: str) -> dict[str, str]:
+    return {role: f"{side_index}-{role}" for role in ("popularity", "search")}
+
+
+def exported(config: Config, model: Model, side_index: str) -> Json:
+    """The scripts by id, and the functions and parameters that use them."""
+    ids = script_ids(side_index)
+    boost = Boost(config, model, None)
+    popularity, *others = boost.functions
+    script = popularity["script_score"]["script"]
+
+    def functions(params: Json) -> list[Json]:
+        return [{"script_score": {"script": {"id": ids["popularity"], "params": params}}}, *others]
+
+    query = boost.wrap(matching({"query": {"<query>": 0}}, floor=True), functions({"<params>": 0}))
+    del query["function_score"]["max_boost"]  # it would clip a larger `w` passed by the caller
+    # Spaced out, so that no two braces of the JSON read as a Mustache tag.
+    head, rest = json.dumps(query, indent=0).replace("\n", " ").split('{ "<query>": 0 }')
+    middle, tail = rest.split('{ "<params>": 0 }')
+    template = render(
+        "search.mustache.j2", head=head, middle=middle, tail=tail, params=script["params"]
+    )
+    return {
+        "model_version": model.version,
+        "template": ids["search"],
+        "params": script["params"],
+        "functions": functions(script["params"]),
+        "scripts": {
+            ids["popularity"]: {"script": {"lang": "painless", "source": script["source"]}},
+            ids["search"]: {"script": {"lang": "mustache", "source": " ".join(template.split("\n"))}},
+        },
+    }

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
 
 from es_rank.errors import ConfigError
 
@@ -46,6 +46,8 @@ class Config(BaseModel):
     category_field: FieldName | None = None
     tolerance: Annotated[float, Field(ge=0, le=0.5, strict=True)] = 0.02
     new_days: Annotated[int, Field(ge=0, le=365, strict=True)] = 14
+    write_documents: StrictBool = True
+    internal_versions: StrictBool = False
 
     # The evidence
     half_life_days: Positive = 30.0
@@ -59,6 +61,7 @@ class Config(BaseModel):
     # The logs
     columns: dict[Column, FieldName] = {}
     actions: dict[str, Action] = {}
+    day_first: StrictBool | None = None
 
     def __init__(self, /, **settings: Any) -> None:
         try:

@@ -3,7 +3,7 @@
 import hashlib
 import unicodedata
 from dataclasses import asdict, dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, Literal, NamedTuple
 
 from es_rank.errors import RefusedError
@@ -19,6 +19,15 @@ MAPPING = {"lift": {"type": "float"}, "head": {"type": "boolean"}, "new_until": 
 NEUTRAL = 1.0
 MAX_LIFT = 1e9
 MAX_QUERY_LENGTH = 1000
+SLOTS = ("organic", "tail", "explore")
+
+
+def date_of(day: int) -> date:
+    return date(1970, 1, 1) + timedelta(days=day)
+
+
+def day_of(when: date) -> int:
+    return (when - date(1970, 1, 1)).days
 
 
 @dataclass(frozen=True)
@@ -44,14 +53,15 @@ class Model:
     fit: Fit
     id_field: str | None = None
     shards: int = 1
-    queries: int = 0
+    query_buckets: int = 0
+    value_parts: int = 0
     recent_clicks: float = 0.0
     # Documents written after these sequence numbers, per index, are new.
     new_after: dict[str, int] = field(default_factory=dict)
 
     @property
     def date(self) -> date:
-        return date.fromordinal(date(1970, 1, 1).toordinal() + self.day)
+        return date_of(self.day)
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT} | asdict(self)

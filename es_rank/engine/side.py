@@ -1,0 +1,96 @@
+"""The side index, which holds all that es_rank stores outside the user's documents.
+
+Everything of one model is written under its version before the `model` document names that version, so a
+reader sees all of a model or none of it.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+
+from es_rank.engine.client import Engine, Json, path
+from es_rank.errors import EngineError, RefusedError
+from es_rank.model import Model
+
+PREFIX = "es_rank-"
+STATE_ID = "model"
+_DEFINITION = {
+    "settings": {"index": {"hidden": True, "number_of_shards": 1, "auto_expand_replicas": "0-2"}},
+    "mappings": {"dynamic": False, "properties": {"version": {"type": "keyword"}}},
+}
+
+
+def side_name(index: str) -> str:
+    if re.fullmatch(r"[a-z0-9._-]{1,200}", index):
+        return PREFIX + index
+    return PREFIX + hashlib.sha256(index.encode()).hexdigest()[:16]
+
+
+def bucket_id(model: Model, key: str) -> str:
+    """Queries share documents, which makes publishing them many times faster."""
+    return f"{model.version}-queries-{int(key, 16) % model.query_buckets}"
+
+
+def part_id(model: Model, part: int) -> str:
+    return f"{model.version}-values-{part}"
+
+
+@dataclass(frozen=True)
+class State:
+    current: Model | None = None
+    previous: Model | None = None
+    # For each index UUID, (day, sequence number) at earlier updates.
+    marks: dict[str, list[list[int]]] = field(default_factory=dict)
+    # The parameters of the exported script, for apps that read them from here.
+    params: dict[str, float] = field(default_factory=dict)
+
+    def to_dict(self) -> Json:
+        models = {"current": self.current, "previous": self.previous}
+        return {name: model and model.to_dict() for name, model in models.items()} | {
+            "marks": self.marks,
+            "params": self.params,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Json) -> "State":
+        current, previous = (stored[name] and Model.from_dict(stored[name]) for name in ("current", "previous"))
+        return cls(current, previous, stored["marks"], stored["params"])
+
+
+class SideIndex:
+    def __init__(self, engine: Engine, index: str) -> None:
+        self.engine, self.index, self.name = engine, index, side_name(index)
+
+    def get(self, document: str) -> Json | None:
+        found: Json | None = self.engine.find("GET", path(self.name, "_doc", document))
+        return found
+
+    def state(self) -> State:
+        found = self.get(STATE_ID)
+        return State.from_dict(found["_source"]) if found else State()
+
+    def model(self) -> Model:
+        if model := self.state().current:
+            return model
+        raise RefusedError(f"No model is published for '{self.index}'. Run `es-rank update` with that name.")
+
+    def exists(self) -> bool:
+        found = self.engine.find("GET", path(self.name))
+        if found and found.get(self.name, {}).get("mappings", {}).get("_meta") != {"owner": "es_rank"}:
+            raise RefusedError(f"'{self.name}' exists and is not es_rank's. Rename it, or use an alias of '{self.index}'.")
+        return bool(found)
+
+    def create(self) -> None:
+        if not self.exists():
+            mappings = _DEFINITION["mappings"] | {"_meta": {"owner": "es_rank"}}
+            try:
+                self.engine.call("PUT", path(self.name), _DEFINITION | {"mappings": mappings})
+            except EngineError as error:
+                if "resource_already_exists" not in str(error):
+                    raise
+
+    def publish(self, state: State) -> None:
+        self.engine.call("PUT", path(self.name, "_doc", STATE_ID), state.to_dict(), refresh=True)
+        kept = [model.version for model in (state.current, state.previous) if model]
+        stale = {"bool": {"filter": {"exists": {"field": "version"}}, "must_not": {"terms": {"version": kept}}}}
+        self.engine.call("POST", path(self.name, "_delete_by_query"), {"query": stale}, conflicts="proceed", refresh=True)

@@ -1,0 +1,73 @@
+"""A scratch DuckDB database that spills to disk instead of outgrowing its memory."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from es_rank.errors import LogError
+from es_rank.rendering import render
+
+MEMORY_PER_THREAD_MB = 200
+MIN_MEMORY_MB = 1100
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._connection = duckdb.connect(
+            config={
+                "temp_directory": str(folder / "spill"),
+                "preserve_insertion_order": False,
+                "autoinstall_known_extensions": False,
+            }
+        )
+        memory = max(MIN_MEMORY_MB, MEMORY_PER_THREAD_MB * self.value("SELECT current_setting('threads')"))
+        self.execute(f"SET memory_limit = '{memory}MB'; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+    def execute(self, sql: str, *parameters: Any) -> duckdb.DuckDBPyConnection:
+        return self._connection.execute(sql, parameters)
+
+    def run(self, template: str, /, **values: Any) -> duckdb.DuckDBPyConnection:
+        return self.execute(render(f"sql/{template}.sql.j2", **values))
+
+    def derive(self, table: str, /, **values: Any) -> None:
+        """Create a table from the SELECT in the template of the same name."""
+        self.execute(f"CREATE OR REPLACE TABLE {table} AS {render(f'sql/{table}.sql.j2', **values)}")
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        return self.execute(sql, *parameters).fetchall()
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        return self.rows(sql, *parameters)[0][0]
+
+    def arrow(self, sql: str, *parameters: Any) -> pa.Table:
+        return self.execute(sql, *parameters).to_arrow_table()
+
+    def arrays(self, sql: str, *parameters: Any) -> dict[str, np.ndarray]:
+        return {name: np.asarray(column) for name, column in self.execute(sql, *parameters).fetchnumpy().items()}
+
+    def put(self, name: str, table: pa.Table | dict[str, Any]) -> None:
+        """Make Python data readable as a table."""
+        self._connection.register(name, pa.table(table))
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+@contextmanager
+def scratch_database() -> Iterator[Database]:
+    with tempfile.TemporaryDirectory(prefix="es-rank-") as folder:
+        database = Database(Path(folder))
+        try:
+            yield database
+        except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+            cause = str(error).splitlines()[0]
+            raise LogError(f"{cause}. Point TMPDIR at a larger disk, or roll the logs up by day.") from error
+        finally:
+            database.close()

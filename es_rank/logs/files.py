@@ -1,0 +1,70 @@
+"""Find log files, and look at their first bytes."""
+
+import bz2
+import glob
+import lzma
+import shutil
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from es_rank.errors import LogError
+
+HEAD_BYTES = 1 << 18
+_LOG_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"}
+_STREAMED = {".gz": "gzip", ".zst": "zstd"}
+_UNPACKED = {".bz2": bz2.BZ2File, ".xz": lzma.LZMAFile}  # DuckDB cannot stream these
+
+
+@dataclass(frozen=True)
+class LogFile:
+    name: str
+    path: Path
+    # A file that merely lies in a named folder, such as a licence, may turn out not to be a log.
+    optional: bool = False
+
+    @property
+    def compression(self) -> str | None:
+        return _STREAMED.get(self.path.suffix.lower())
+
+    @property
+    def pattern(self) -> str:
+        """The path as DuckDB must be given it."""
+        return glob.escape(str(self.path))
+
+    def head(self) -> bytes:
+        with pa.input_stream(self.path, compression=self.compression) as stream:
+            return bytes(stream.read(HEAD_BYTES))
+
+    def unpacked(self, scratch: Path) -> "LogFile":
+        if not (opener := _UNPACKED.get(self.path.suffix.lower())):
+            return self
+        with opener(self.path) as packed, tempfile.NamedTemporaryFile(dir=scratch, delete=False) as plain:
+            shutil.copyfileobj(packed, plain)
+        return LogFile(self.name, Path(plain.name), self.optional)
+
+
+def find(sources: Iterable[str | Path]) -> list[LogFile]:
+    """Each file that the paths, folders and globs name, once."""
+    found: dict[Path, LogFile] = {}
+    for source in sources:
+        given = Path(source).expanduser()
+        matches = [given] if given.exists() else sorted(map(Path, glob.glob(str(given), recursive=True)))  # noqa: PTH207
+        files = [file for match in matches for file in _within(match)]
+        if not files:
+            raise LogError(f"No log file at {source}. Give a file, a folder of files or a glob.")
+        found |= {file.path: file for file in files}
+    return list(found.values())
+
+
+def _within(path: Path) -> list[LogFile]:
+    if not path.is_dir():
+        return [LogFile(str(path), path.resolve())]
+    return [
+        LogFile(str(file), file.resolve(), optional=_LOG_SUFFIXES.isdisjoint(map(str.lower, file.suffixes)))
+        for file in sorted(path.rglob("*"))
+        if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
+    ]

@@ -1,0 +1,68 @@
+"""Reduce loaded events to the table `counts`: daily votes by query, document and position."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from es_rank.config import Config
+from es_rank.logs import rollups
+from es_rank.logs.database import Database
+from es_rank.model import normalise_query
+
+# A person's day is a bot's when it passes one of these limits and is far above that day's median too.
+BOT_LIMITS = {"max_shown": 2000, "max_engaged": 100, "max_repeats": 10, "times_typical": 10}
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """What was counted and what was set aside. Impressions and clicks are those left without duplicates."""
+
+    impressions: int
+    clicks: int
+    carts: int
+    purchases: int
+    duplicates: int
+    clicks_without_impression: int
+    untied_conversions: int
+    people: int
+    bots: int
+    bot_rows: int
+    overlapping_days: int
+
+
+def reduce(database: Database, config: Config) -> Reduction:
+    database.run(
+        "identify",
+        rankings=database.value("SELECT count(*) FROM rankings"),
+        unsearched=database.value("SELECT count(*) - count(search) FROM events"),
+    )
+    _normalise_queries(database)
+    database.execute("CREATE TABLE documents_seen AS SELECT hash(doc_id) AS doc, doc_id FROM (SELECT DISTINCT doc_id FROM events)")
+    database.derive("conversions", window_ms=int(config.attribution_hours * 3_600_000))
+    database.derive("showings")
+    duplicates = database.value(
+        "SELECT coalesce((SELECT sum(bit_count(kinds)) FROM events) - (SELECT sum(bit_count(kinds)) FROM showings), 0)"
+    )
+    database.execute("DROP TABLE events")
+    overlapping_days = rollups.drop_overlaps(database)
+    database.derive("people", **BOT_LIMITS)
+    database.derive("counts")
+    database.run("add_counted")
+    totals = database.run("totals").to_arrow_table().to_pylist()[0]
+    database.execute("DROP TABLE showings; DROP TABLE rolled; DROP TABLE tallies; DROP TABLE tallied")
+    totals = {name: int(total or 0) for name, total in totals.items()}
+    return Reduction(**totals, duplicates=duplicates, overlapping_days=overlapping_days)
+
+
+def _normalise_queries(database: Database) -> None:
+    """Number the queries, so that the large tables carry no text."""
+    spellings = database.arrow("SELECT query FROM events UNION SELECT query FROM tallies")["query"]
+    texts = [normalise_query(spelling) or None for spelling in spellings.to_pylist()]
+    # Numbered in sorted order, so that the order of the logs changes nothing.
+    numbers = {text: number for number, text in enumerate(sorted(set(filter(None, texts))))}
+    by_spelling = pa.array([numbers.get(text or "") for text in texts], pa.int32())
+    database.put("spellings", {"spelling": spellings, "query": by_spelling})
+    database.put(
+        "query_texts",
+        {"query": pa.array(numbers.values(), pa.int32()), "text": pa.array(numbers.keys(), pa.string())},
+    )

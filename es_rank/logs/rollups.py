@@ -1,0 +1,66 @@
+"""Daily counts in Parquet: write them, read them back, and count no day twice."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from es_rank.errors import LogError
+from es_rank.logs.database import Database
+from es_rank.logs.files import LogFile
+from es_rank.logs.layout import ROLLUP_MARK
+from es_rank.rendering import sql_text
+
+FORMAT = 1
+
+
+class Span(NamedTuple):
+    """The part of one day that one rollup covers."""
+
+    rows: int
+    file: int
+    day: int
+    first_ms: int
+    last_ms: int
+
+
+def write(database: Database, path: Path) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    database.execute(
+        f"""COPY (SELECT DATE '1970-01-01' + day AS date, c.* EXCLUDE (day), s.* EXCLUDE (day),
+                         {FORMAT} AS {ROLLUP_MARK}
+                  FROM counts c JOIN spans s USING (day))
+            TO {sql_text(partial)} (FORMAT parquet, COMPRESSION zstd)"""
+    )
+    partial.replace(path)
+
+
+def load(database: Database, file: LogFile, number: int) -> int:
+    source = f"read_parquet({sql_text(file.pattern)}, hive_partitioning = false)"
+    if (found := database.value(f"SELECT max({ROLLUP_MARK}) FROM {source}")) not in (FORMAT, None):
+        raise LogError(f"it is a rollup of format {found}, and this es_rank reads {FORMAT}. Upgrade es_rank")
+    return int(
+        database.value(
+            f"""INSERT INTO rolled BY NAME SELECT {number} AS file, date - DATE '1970-01-01' AS day,
+                * EXCLUDE (date, {ROLLUP_MARK}) FROM {source}"""
+        )
+    )
+
+
+def drop_overlaps(database: Database) -> int:
+    """Where rollups and raw events cover the same hours, keep the fullest. Returns the days affected."""
+    spans = database.rows("SELECT DISTINCT day_rows, file, day, first_ms, last_ms FROM rolled ORDER BY ALL DESC")
+    kept: dict[int, list[Span]] = defaultdict(list)
+    overlapping = set()
+    for span in map(Span._make, spans):
+        within = "FROM showings WHERE ms BETWEEN ? AND ?"
+        clashes = any(span.first_ms <= other.last_ms and other.first_ms <= span.last_ms for other in kept[span.day])
+        raw = database.value(f"SELECT count(*) {within}", span.first_ms, span.last_ms)
+        if clashes or raw:
+            overlapping.add(span.day)
+        if clashes or raw >= span.rows:
+            database.execute("DELETE FROM rolled WHERE file = ? AND day = ?", span.file, span.day)
+            continue
+        kept[span.day].append(span)
+        if raw:
+            database.execute(f"DELETE {within}", span.first_ms, span.last_ms)
+    return len(overlapping)

@@ -17,6 +17,10 @@ MEMORY_PER_THREAD_MB = 200
 MIN_MEMORY_MB = 1100
 
 
+def statement(template: str, /, **values: Any) -> str:
+    return render(f"sql/{template}.sql.j2", **values)
+
+
 class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -34,11 +38,11 @@ class Database:
         return self._connection.execute(sql, parameters)
 
     def run(self, template: str, /, **values: Any) -> duckdb.DuckDBPyConnection:
-        return self.execute(render(f"sql/{template}.sql.j2", **values))
+        return self.execute(statement(template, **values))
 
     def derive(self, table: str, /, **values: Any) -> None:
         """Create a table from the SELECT in the template of the same name."""
-        self.execute(f"CREATE OR REPLACE TABLE {table} AS {render(f'sql/{table}.sql.j2', **values)}")
+        self.execute(f"CREATE OR REPLACE TABLE {table} AS {statement(table, **values)}")
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         return self.execute(sql, *parameters).fetchall()
@@ -46,8 +50,14 @@ class Database:
     def value(self, sql: str, *parameters: Any) -> Any:
         return self.rows(sql, *parameters)[0][0]
 
-    def arrow(self, sql: str, *parameters: Any) -> pa.Table:
-        return self.execute(sql, *parameters).to_arrow_table()
+    def arrow(self, sql: str) -> pa.Table:
+        return self._connection.sql(sql).to_arrow_table()
+
+    def stream(self, sql: str) -> Iterator[Any]:
+        """Rows of a large result. Run nothing else until they are all read."""
+        result = self.execute(sql)
+        while rows := result.fetchmany(10_000):
+            yield from rows
 
     def arrays(self, sql: str, *parameters: Any) -> dict[str, np.ndarray]:
         return {name: np.asarray(column) for name, column in self.execute(sql, *parameters).fetchnumpy().items()}

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from es_rank.config import Config
 from es_rank.logs import rollups
-from es_rank.logs.database import Database
+from es_rank.logs.database import Database, statement
 from es_rank.model import normalise_query
 
 # A person's day is a bot's when it passes one of these limits and is far above that day's median too.
@@ -48,7 +48,7 @@ def reduce(database: Database, config: Config) -> Reduction:
     database.derive("people", **BOT_LIMITS)
     database.derive("counts")
     database.run("add_counted")
-    totals = database.run("totals").to_arrow_table().to_pylist()[0]
+    totals = database.arrow(statement("totals")).to_pylist()[0]
     database.execute("DROP TABLE showings; DROP TABLE rolled; DROP TABLE tallies; DROP TABLE tallied")
     totals = {name: int(total or 0) for name, total in totals.items()}
     return Reduction(**totals, duplicates=duplicates, overlapping_days=overlapping_days)

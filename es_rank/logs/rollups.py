@@ -1,8 +1,11 @@
 """Daily counts in Parquet: write them, read them back, and count no day twice."""
 
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import pyarrow.parquet as pq
 
 from es_rank.errors import LogError
 from es_rank.logs.database import Database
@@ -21,6 +24,15 @@ class Span(NamedTuple):
     day: int
     first_ms: int
     last_ms: int
+
+
+def check_replaceable(path: Path) -> None:
+    """A slip in the output name must not destroy a raw log."""
+    with suppress(OSError, ValueError):
+        if ROLLUP_MARK in pq.read_schema(path).names:
+            return
+    if path.exists():
+        raise LogError(f"{path} exists and is not a rollup. Choose another output.")
 
 
 def write(database: Database, path: Path) -> None:

@@ -1,0 +1,108 @@
+"""`check` and `rollup`: jobs that read logs and leave the cluster alone."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from es_rank.config import Config
+from es_rank.engine.client import Engine
+from es_rank.errors import ConfigError, LogError
+from es_rank.jobs import findings
+from es_rank.jobs.findings import Finding
+from es_rank.jobs.held import Target, read_held, unknown_ids
+from es_rank.jobs.sources import Logs, When, load, weigh_as_of
+from es_rank.logs import rollups
+from es_rank.logs.database import Database, scratch_database
+from es_rank.logs.read import FileSummary
+from es_rank.logs.reduce import Reduction
+from es_rank.model import date_of
+from es_rank.signals.examination import Examination
+
+
+@dataclass(frozen=True)
+class CheckResult(Reduction):
+    files: list[FileSummary]
+    first_day: str | None
+    last_day: str | None
+    queries: int
+    documents: int
+    other_actions: dict[str, int]
+    examination: list[float]
+    examination_low: list[float] | None
+    examination_high: list[float] | None
+    examination_source: str
+    unknown: int | None
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class RollupResult:
+    output: str
+    rows: int
+    first_day: str | None
+    last_day: str | None
+    notes: list[str]
+
+
+def check(
+    logs: Logs, *, client: Any = None, index: str | None = None, config: Config | None = None, now: When = None
+) -> CheckResult:
+    """Say what the logs hold and what is wrong with them. With an index, also which ids it lacks."""
+    config = config or Config()
+    if index and client is None:
+        raise ConfigError("Checking ids against an index needs the cluster. Give its URL with --url.")
+    target = Target.of(client, index, config.replace(category_field=None)) if index else None
+    with scratch_database() as database:
+        loaded = load(database, logs, config, client and Engine(client))
+        found = list(findings.in_logs(loaded))
+        try:
+            weighing = weigh_as_of(database, config, now)
+            examination = weighing.examination
+            found += findings.in_signal(weighing)
+        except LogError:
+            examination = Examination("default", [1.0])
+            found.append(Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions]."))
+        unknown = None
+        if target:
+            read_held(database, target, "SELECT DISTINCT doc_id FROM counts")
+            unknown, logged, examples = unknown_ids(database)
+            found += findings.in_ids(unknown, logged, examples, loaded, target.id_field)
+        ((queries, documents),) = database.rows("SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM counts")
+        first_day, last_day = period(database)
+    return CheckResult(
+        **vars(loaded.reduction),
+        files=loaded.reading.files,
+        first_day=first_day,
+        last_day=last_day,
+        queries=queries,
+        documents=documents,
+        other_actions=dict(sorted(loaded.reading.other_actions.items())),
+        examination=examination.curve,
+        examination_low=examination.low,
+        examination_high=examination.high,
+        examination_source=examination.source,
+        unknown=unknown,
+        findings=found,
+    )
+
+
+def rollup(logs: Logs, output: str | os.PathLike[str], *, client: Any = None, config: Config | None = None) -> RollupResult:
+    """Reduce logs to daily counts in one Parquet file, which every job reads as it would the logs."""
+    target = Path(output)
+    if target.suffix.lower() != ".parquet":
+        raise ConfigError(f"The output is {target}. Give a file name that ends in .parquet.")
+    rollups.check_replaceable(target)
+    with scratch_database() as database:
+        loaded = load(database, logs, config or Config(), client and Engine(client))
+        if database.value("SELECT count(*) - count(day) FROM counts"):
+            raise LogError("A rollup is by day, and some of these logs have no timestamp. Add one.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        rollups.write(database, target)
+        notes = [str(each) for each in findings.in_logs(loaded)]
+        return RollupResult(str(target), database.value("SELECT count(*) FROM counts"), *period(database), notes)
+
+
+def period(database: Database) -> tuple[str | None, str | None]:
+    ((first, last),) = database.rows("SELECT min(day), max(day) FROM counts")
+    return (None, None) if first is None else (date_of(first).isoformat(), date_of(last).isoformat())

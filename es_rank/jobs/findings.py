@@ -1,0 +1,103 @@
+"""What is wrong with the logs, or could not be corrected, each with its fix."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from es_rank.jobs.sources import Loaded
+from es_rank.signals.weigh import Weighing
+
+
+@dataclass(frozen=True)
+class Finding:
+    problem: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.fix}"
+
+
+def in_logs(loaded: Loaded) -> Iterator[Finding]:
+    reading, counted = loaded.reading, loaded.reduction
+    for file in reading.files:
+        if file.malformed:
+            yield Finding(
+                f"{file.malformed:,} malformed rows in {file.name} were skipped. For one, {file.example}.",
+                "Correct whatever writes them.",
+            )
+    if reading.not_logs:
+        yield Finding(f"Not logs, and skipped: {_some(reading.not_logs)}.", "Move them, or name the logs alone.")
+    if reading.other_actions:
+        names = [f"{name} ({count:,})" for name, count in reading.other_actions.most_common()]
+        yield Finding(
+            f"{reading.other_actions.total():,} events with other actions were not counted: {_some(names)}.",
+            'Under [actions], map each to a known action or to "ignore".',
+        )
+    if counted.impressions and counted.clicks_without_impression:
+        yield Finding(
+            f"{counted.clicks_without_impression:,} clicks have no impression.",
+            "Log every hit that is shown, and give each click its impression's search_id.",
+        )
+    if counted.impressions and counted.untied_conversions:
+        yield Finding(
+            f"{counted.untied_conversions:,} carts and purchases belong to no search within the attribution window.",
+            "Log their search_id or user_id, or raise attribution_hours.",
+        )
+    if counted.bots:
+        yield Finding(
+            f"{counted.bots:,} suspected bots, with {counted.bot_rows:,} impressions or clicks, were left out.",
+            "If one id stands for many people, log a session id in its place.",
+        )
+    if counted.people == 1:
+        yield Finding(
+            "Every event has the same user id, so it all counts as one person.",
+            "Log an id for each person or session, or none.",
+        )
+    if counted.overlapping_days:
+        yield Finding(
+            f"{counted.overlapping_days:,} days are in more than one of the rollups and raw logs; the fullest was used.",
+            "If they hold different servers' events, roll those up together.",
+        )
+
+
+def in_signal(weighing: Weighing) -> Iterator[Finding]:
+    if weighing.basis == "count":
+        yield Finding(
+            "Most clicks come with no impressions, so popularity follows decayed counts, "
+            "not corrected for exposure or position.",
+            "Log page.impressions to correct both.",
+        )
+    elif weighing.placed_share < 0.99:
+        yield Finding(
+            f"{1 - weighing.placed_share:.0%} of impressions have no position, so position bias is not corrected for them.",
+            "Log each hit's position.",
+        )
+    if weighing.basis == "rate" and weighing.placed_share and weighing.examination.source.endswith(("default", "partly measured")):
+        yield Finding(
+            "The logs cannot yet identify position bias, so the examination curve leans on the default, 1/position.",
+            "Serve pages through Ranker.search, whose swaps measure it, or set `examination`.",
+        )
+    if weighing.days_without_impressions:
+        yield Finding(
+            f"{weighing.days_without_impressions:,} days have clicks but hardly any impressions, and were left out.",
+            "Check the impression feed for those days.",
+        )
+    if weighing.undated:
+        yield Finding("Some events have no timestamp, so they do not decay.", "Log a timestamp or date.")
+    if weighing.future_days:
+        yield Finding(
+            f"Events on {weighing.future_days:,} days in the future were left out.", "Check the loggers' clocks."
+        )
+
+
+def in_ids(unknown: int, logged: int, examples: list[str], loaded: Loaded, id_field: str | None) -> Iterator[Finding]:
+    if unknown:
+        named = [name for name, _ in loaded.reading.id_fields.most_common(1) if name != (id_field or "_id")]
+        hint = "".join(f" (the logs name '{name}')" for name in named)
+        yield Finding(
+            f"{unknown:,} of {logged:,} logged ids are not in the index, such as {', '.join(examples)}.",
+            f"That is normal for deleted documents. If the ids are not `{id_field or '_id'}`, set id_field{hint}.",
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")

@@ -1,0 +1,79 @@
+"""Move a model's bulky parts between tables and the side index."""
+
+import base64
+import hashlib
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+import orjson
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from es_rank.engine.bulk import BulkWriter
+from es_rank.engine.lease import Lease
+from es_rank.engine.side import SideIndex, bucket_id, part_id
+from es_rank.errors import EngineError
+from es_rank.logs.database import Database
+from es_rank.model import Model, query_key
+
+ROWS_PER_PART = 50_000
+PAIRS_PER_BUCKET = 500
+
+
+def versioned(database: Database, model: Model) -> Model:
+    """Name a model after its content, so that the same logs and index give the same version."""
+    database.execute(
+        """CREATE OR REPLACE TABLE snapshot AS SELECT DISTINCT ON (doc_id) doc_id, lift, head, new_until
+           FROM planned WHERE lift IS NOT NULL AND doc_id IS NOT NULL ORDER BY ALL"""
+    )
+    ((rows, values),) = database.rows("SELECT count(*), bit_xor(hash(s)) FROM snapshot s")
+    ((pairs, evidence),) = database.rows("SELECT sum(len(ids)), bit_xor(hash(q)) FROM query_evidence q")
+    content = orjson.dumps([asdict(model.fit), model.day, model.id_field, values, evidence])
+    return replace(
+        model,
+        version=f"{model.date:%Y%m%d}-{hashlib.sha256(content).hexdigest()[:10]}",
+        value_parts=math.ceil(rows / ROWS_PER_PART),
+        query_buckets=math.ceil((pairs or 0) / PAIRS_PER_BUCKET),
+    )
+
+
+def store(database: Database, side: SideIndex, model: Model, lease: Lease) -> None:
+    def actions() -> Iterator[bytes]:
+        for name, source in _documents(database, model):
+            action = {"index": {"_index": side.name, "_id": name}}
+            yield b"%b\n%b\n" % (orjson.dumps(action), orjson.dumps({"version": model.version} | source))
+
+    outcome = BulkWriter(side.engine, lease.renew).write(actions())
+    if outcome.failed or outcome.stopped:
+        raise EngineError(f"Could not write to '{side.name}': {outcome.stopped or outcome.failures[0].reason}.")
+
+
+def _documents(database: Database, model: Model) -> Iterator[tuple[str, dict[str, str]]]:
+    values = database.arrow("FROM snapshot ORDER BY doc_id")
+    for part in range(model.value_parts):
+        packed = io.BytesIO()
+        pq.write_table(values.slice(part * ROWS_PER_PART, ROWS_PER_PART), packed, compression="zstd")
+        yield part_id(model, part), {"parquet": base64.b64encode(packed.getvalue()).decode()}
+
+    queries = database.arrow("SELECT query FROM query_evidence")["query"]
+    keys = pa.array([query_key(query) for query in queries.to_pylist()], pa.string())
+    buckets = pa.array([bucket_id(model, key) for key in keys.to_pylist()], pa.string())
+    database.put("query_keys", {"query": queries, "key": keys, "bucket": buckets})
+    # Each query's evidence is one JSON string, which the engine can pick out without parsing the rest.
+    yield from database.stream(
+        """SELECT bucket, map(list(key), list(json_array(ids, clicks, examinations)::VARCHAR))
+           FROM query_evidence JOIN query_keys USING (query) GROUP BY bucket"""
+    )
+
+
+def stored_values(side: SideIndex, model: Model) -> pa.Table:
+    """Each logged id's values as the model left them."""
+    schema = pa.schema({"doc_id": pa.string(), "lift": pa.float32(), "head": pa.bool_(), "new_until": pa.int64()})
+    parts = [schema.empty_table()]
+    for part in range(model.value_parts):
+        if (found := side.get(part_id(model, part))) is None:
+            raise EngineError(f"Model {model.version} is no longer whole in '{side.name}'. Run `es-rank update`.")
+        parts.append(pq.read_table(io.BytesIO(base64.b64decode(found["_source"]["parquet"]))).cast(schema))
+    return pa.concat_tables(parts)

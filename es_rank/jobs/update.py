@@ -1,0 +1,193 @@
+"""`update`: logs in, popularity fields and a published model out."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from es_rank.config import Config
+from es_rank.engine import scan
+from es_rank.engine.bulk import Failure, Outcome
+from es_rank.engine.index import add_mapping, check_safe
+from es_rank.engine.lease import Lease
+from es_rank.engine.side import SideIndex, State
+from es_rank.errors import RefusedError
+from es_rank.jobs import findings, storage, writing
+from es_rank.jobs.held import Target, read_held, unknown_ids
+from es_rank.jobs.sources import Logs, When, day_number, load, weigh_as_of
+from es_rank.logs.database import Database, scratch_database
+from es_rank.model import Fit, Model
+from es_rank.progress import log
+from es_rank.scoring.popularity import Popularity
+from es_rank.signals.shrink import shrink
+from es_rank.signals.weigh import HEALTH_HALF_LIFE, Weighing
+
+# Below these shares the feed is taken to be broken: of the last run's evidence, and of logged ids found.
+MIN_EVIDENCE_KEPT = 0.4
+MIN_IDS_FOUND = 0.05
+_FORCE = "Nothing was written. If that is as it should be, rerun with --force."
+
+
+@dataclass(frozen=True)
+class UpdateResult:
+    """In a dry run, `written` is what would be written."""
+
+    written: int
+    unchanged: int
+    unknown: int
+    unknown_examples: list[str]
+    impressions: int
+    clicks: int
+    queries: int
+    version: str
+    date: str
+    fit: Fit
+    examination_source: str
+    notes: list[str]
+    dry_run: bool
+    published: bool = False
+    deleted_meanwhile: int = 0
+    failed: int = 0
+    failures: list[Failure] = field(default_factory=list)
+
+
+def update(
+    client: Any,
+    index: str,
+    logs: Logs,
+    *,
+    config: Config | None = None,
+    now: When = None,
+    dry_run: bool = False,
+    force: bool = False,
+    workers: int = 2,
+    max_rate: float | None = None,
+) -> UpdateResult:
+    """Rank `index` by the evidence in `logs`: files, folders, globs, or `index:NAME`.
+
+    `force` publishes even a feed that looks broken. `max_rate` limits documents written a second.
+    Raises WriteError, which carries the result, if any write does not land.
+    """
+    config = config or Config()
+    day_number(now)
+    writing.check_pace(workers, max_rate)
+    target = Target.of(client, index, config)
+    check_safe(target.indices, writing=config.write_documents)
+    side = SideIndex(target.engine, index)
+    side.exists()
+
+    with scratch_database() as database:
+        loaded = load(database, logs, config, target.engine)
+        weighing = weigh_as_of(database, config, now)
+        lease, state = Lease(side), side.state()
+        if not force:
+            _check_evidence(weighing, state.current)
+
+        if not dry_run:
+            writing.refresh(target)
+        read_held(database, target, "SELECT DISTINCT doc_id FROM pairs")
+        unknown, logged, examples = unknown_ids(database)
+        about_ids = list(findings.in_ids(unknown, logged, examples, loaded, target.id_field))
+        if not force and logged - unknown < MIN_IDS_FOUND * logged:
+            raise RefusedError(f"{about_ids[0]} {_FORCE}")
+
+        model, planned_state = _plan(database, target, config, weighing, state)
+        changes = writing.pending(database)
+        if changes:
+            writing.check_versions(database, target, config)
+        result = UpdateResult(
+            written=changes,
+            unchanged=database.value("SELECT count(*) FROM planned") - changes,
+            unknown=unknown,
+            unknown_examples=examples,
+            impressions=loaded.reduction.impressions,
+            clicks=loaded.reduction.clicks,
+            queries=database.value("SELECT count(*) FROM query_evidence"),
+            version=model.version,
+            date=model.date.isoformat(),
+            fit=model.fit,
+            examination_source=weighing.examination.source,
+            notes=[str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing), *about_ids)],
+            dry_run=dry_run,
+        )
+        is_mapped = all(each.is_mapped for each in target.indices)
+        if dry_run or (not changes and planned_state == state and is_mapped and not lease.unfinished):
+            return result
+
+        with lease.held():
+            add_mapping(target.engine, target.indices)
+            if not state.current or state.current.version != model.version:
+                log.info("Storing model %s", model.version)
+                storage.store(database, side, model, lease)
+            outcome = writing.write_planned(database, target, lease, workers, max_rate)
+            result = _with_outcome(result, outcome)
+            if outcome.stopped:
+                raise writing.WriteError(outcome, result)
+            lease.renew()
+            side.publish(planned_state)
+    if outcome.failed:
+        raise writing.WriteError(outcome, result)
+    return result
+
+
+def _with_outcome(result: UpdateResult, outcome: Outcome) -> UpdateResult:
+    return replace(
+        result,
+        published=not outcome.stopped,
+        written=outcome.written,
+        deleted_meanwhile=outcome.deleted_meanwhile,
+        failed=outcome.failed,
+        failures=outcome.failures,
+    )
+
+
+def _check_evidence(weighing: Weighing, last: Model | None) -> None:
+    if last is None:
+        return
+    expected = last.recent_clicks * 0.5 ** (max(weighing.day - last.day, 0) / HEALTH_HALF_LIFE)
+    if weighing.recent_clicks < MIN_EVIDENCE_KEPT * expected:
+        raise RefusedError(
+            f"The evidence has collapsed: these logs hold {weighing.recent_clicks:,.0f} recent clicks, where the "
+            f"last update's would give {expected:,.0f}. Pass the whole history, raw or as rollups. {_FORCE}"
+        )
+
+
+def _plan(database: Database, target: Target, config: Config, weighing: Weighing, state: State) -> tuple[Model, State]:
+    """Fit the model and leave the table `planned`."""
+    log.info("Fitting priors")
+    database.execute(
+        "CREATE VIEW catalogue AS SELECT doc_id, min(category) AS category, count(*) AS copies FROM held GROUP BY ALL"
+    )
+    fit = shrink(database, weighing, config, scan.count(target.engine, target.name))
+
+    marks = {
+        index.uuid: _marks(state.marks.get(index.uuid, []), weighing.day, scan.written_up_to(target.engine, index), config)
+        for index in target.indices
+    }
+    new_after = {index.name: marks[index.uuid][0][1] for index in target.indices}
+    # On a first update nothing is known to be new.
+    seen = [new_after[each.name] if each.uuid in state.marks else None for each in target.indices]
+    database.put("marks", {"_index": list(new_after), "new_after": pa.array(seen, pa.int64())})
+
+    popularity = Popularity.of(fit, config)
+    lifts = database.arrow(
+        """SELECT lift::FLOAT AS lift FROM targets UNION SELECT lift::FLOAT FROM category_lifts
+           UNION SELECT coalesce(lift, 1) FROM held UNION SELECT 1::FLOAT"""
+    )["lift"]
+    database.put("pops", {"lift": lifts, "pop": list(map(popularity, lifts.to_pylist()))})
+    database.derive("planned", day=weighing.day, new_days=config.new_days, tolerance=config.tolerance)
+    if not config.write_documents:
+        database.execute("UPDATE planned SET changed = false")
+
+    shards = sum(index.shards for index in target.indices)
+    draft = Model("", weighing.day, fit, target.id_field, shards, recent_clicks=weighing.recent_clicks, new_after=new_after)
+    model = storage.versioned(database, draft)
+    is_same = state.current is not None and state.current.version == model.version
+    return model, State(model, state.previous if is_same else state.current, marks, popularity.params(config.w))
+
+
+def _marks(earlier: list[list[int]], day: int, sequence_number: int, config: Config) -> list[list[int]]:
+    """One mark a day, from the last one that is at least `new_days` old."""
+    marks = earlier if earlier and earlier[-1][0] >= day else [*earlier, [day, sequence_number]]
+    expired = sum(mark_day <= day - config.new_days for mark_day, _ in marks)
+    return marks[max(expired - 1, 0) :]

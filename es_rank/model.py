@@ -12,13 +12,20 @@ from es_rank.errors import RefusedError
 FORMAT = 1
 
 OBJECT = "es_rank"
-LIFT, HEAD, NEW_UNTIL = "es_rank.lift", "es_rank.head", "es_rank.new_until"
-MAPPING = {"lift": {"type": "float"}, "head": {"type": "boolean"}, "new_until": {"type": "integer"}}
+FIELDS = {
+    "lift": {"type": "float"},
+    "head": {"type": "boolean"},  # at or above the 80th percentile of decayed clicks
+    "settled": {"type": "boolean"},  # shown enough to need no more exploring
+    "new_until": {"type": "integer"},
+}
+LIFT, HEAD, SETTLED, NEW_UNTIL = (f"{OBJECT}.{name}" for name in FIELDS)
+MAPPING = {OBJECT: {"properties": FIELDS}}
 
 # A lift is a rate over the global prior, so 1 is neutral whatever the traffic or the model.
 NEUTRAL = 1.0
 MAX_LIFT = 1e9
 MAX_QUERY_LENGTH = 1000
+MAX_DEPTH = 10_000  # the engine's default limit on from + size, and on a rescore window
 SLOTS = ("organic", "tail", "explore")
 
 
@@ -53,6 +60,8 @@ class Model:
     fit: Fit
     id_field: str | None = None
     shards: int = 1
+    max_window: int = MAX_DEPTH
+    has_search_pipeline: bool = False
     query_buckets: int = 0
     value_parts: int = 0
     recent_clicks: float = 0.0

@@ -29,4 +29,5 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters["text"] = sql_text
+    environment.filters["n"] = "{:,.0f}".format
     return environment

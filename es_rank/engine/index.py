@@ -7,7 +7,7 @@ from functools import cached_property
 
 from es_rank.engine.client import Engine, Json, path
 from es_rank.errors import ConfigError, EngineError, RefusedError
-from es_rank.model import MAPPING, OBJECT
+from es_rank.model import FIELDS, MAX_DEPTH, OBJECT
 
 INTEGER_TYPES = {"long", "integer", "short", "byte", "unsigned_long"}
 _EXACT_TYPES = {"keyword", "constant_keyword", *INTEGER_TYPES}
@@ -46,12 +46,17 @@ class Index:
         return str(self.settings.get("index.uuid", self.name))
 
     @property
-    def page_size(self) -> int:
-        return min(10_000, int(self.settings.get("index.max_result_window", 10_000)))
+    def max_window(self) -> int:
+        limits = (self.settings.get(f"index.max_{kind}_window", MAX_DEPTH) for kind in ("result", "rescore"))
+        return min(MAX_DEPTH, *map(int, limits))
+
+    @property
+    def has_search_pipeline(self) -> bool:
+        return bool(self.settings.get("index.search.default_pipeline", "_none") != "_none")
 
     @property
     def is_mapped(self) -> bool:
-        return all(f"{OBJECT}.{name}" in self.fields for name in MAPPING)
+        return all(f"{OBJECT}.{name}" in self.fields for name in FIELDS)
 
 
 def describe(engine: Engine, name: str) -> list[Index]:
@@ -72,14 +77,18 @@ def describe(engine: Engine, name: str) -> list[Index]:
     return [Index(each, about["mappings"], about["settings"]) for each, about in sorted(found.items())]
 
 
+def exact_fields(indices: list[Index]) -> list[str]:
+    specs = [(name, spec) for index in indices for name, spec in index.fields.items()]
+    return sorted({name for name, spec in specs if spec.get("type") in _EXACT_TYPES and spec.get("doc_values", True)})
+
+
 def exact_field(indices: list[Index], setting: str, name: str | None) -> str | None:
     """The field, or its keyword subfield, that holds `name` as an exact value."""
     if name in (None, "_id"):
         return None
     fields = {field: spec for index in indices for field, spec in index.fields.items()}
-    for field, spec in sorted(fields.items()):
-        is_named = field == name or (fields.get(str(name), {}).get("fields") and field.startswith(f"{name}."))
-        if is_named and spec.get("type") in _EXACT_TYPES and spec.get("doc_values", True):
+    for field in exact_fields(indices):
+        if field == name or ("fields" in fields.get(str(name), {}) and field.startswith(f"{name}.")):
             return field
     if name in fields:
         raise ConfigError(f"{setting} '{name}' must be a keyword or integer field with doc values. Map one.")
@@ -94,7 +103,7 @@ def mapping_problems(index: Index) -> Iterator[str]:
         yield f"its field `{OBJECT}` is not a plain object. {fix}"
     for field, spec in index.fields.items():
         if field.startswith(f"{OBJECT}."):
-            wanted = MAPPING.get(field.removeprefix(f"{OBJECT}."), {}).get("type")
+            wanted = FIELDS.get(field.removeprefix(f"{OBJECT}."), {}).get("type")
             if wanted is None:
                 yield f"its field `{field}` is not one of es_rank's. Rename it"
             elif spec.get("type") not in (wanted, _ALSO_ACCEPTED.get(wanted, wanted)):
@@ -127,7 +136,7 @@ def check_safe(indices: list[Index], *, writing: bool) -> None:
 
 def add_mapping(engine: Engine, indices: list[Index]) -> None:
     for index in indices:
-        if missing := {name: spec for name, spec in MAPPING.items() if f"{OBJECT}.{name}" not in index.fields}:
+        if missing := {name: spec for name, spec in FIELDS.items() if f"{OBJECT}.{name}" not in index.fields}:
             engine.call("PUT", path(index.name, "_mapping"), {"properties": {OBJECT: {"properties": missing}}})
 
 

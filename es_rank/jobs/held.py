@@ -14,7 +14,7 @@ from es_rank.engine import scan
 from es_rank.engine.client import Engine, Json, patiently
 from es_rank.engine.index import INTEGER_TYPES, Index, describe, exact_field
 from es_rank.logs.database import Database
-from es_rank.model import HEAD, LIFT, NEW_UNTIL
+from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED
 from es_rank.progress import bar, log
 
 SLICES = 2
@@ -63,7 +63,7 @@ def _lookups(target: Target, ids: list[str]) -> Iterator[Json]:
     if any(index.fields.get(field or "", {}).get("type") in INTEGER_TYPES for index in target.indices):
         # One id that is no number would fail the whole request.
         ids = [each for each in ids if each.isascii() and each.removeprefix("-").isdigit() and len(each) < 20]
-    size = min(index.page_size for index in target.indices)
+    size = min(index.max_window for index in target.indices)
     for start in range(0, len(ids), size):
         chunk = ids[start : start + size]
         named = {"terms": {field: chunk}} if field else {"ids": {"values": chunk}}
@@ -76,11 +76,12 @@ def _spool(target: Target, bodies: list[Json], stem: Path) -> None:
         "category": (target.category_field, None),
         "lift": (LIFT, pa.float64()),
         "head": (HEAD, pa.bool_()),
+        "settled": (SETTLED, pa.bool_()),
         "new_until": (NEW_UNTIL, pa.int64()),
     }
     fields = [field for field, _ in columns.values() if field]
     request = {"_source": False, "version": True, "seq_no_primary_term": True, "docvalue_fields": fields}
-    size = min(index.page_size for index in target.indices)
+    size = min(index.max_window for index in target.indices)
     about = [(name, pa.string()) for name in ("_index", "_id", "_routing")]
     about += [("_version", pa.int64()), ("_seq_no", pa.int64())]
 

@@ -62,7 +62,7 @@ def day_number(now: When) -> int:
 
 def _download(engine: Engine, source: str, target: Path) -> LogFile:
     name = source.removeprefix(INDEX_PREFIX)
-    size = min(2000, *(index.page_size for index in describe(engine, name)))
+    size = min(2000, *(index.max_window for index in describe(engine, name)))
 
     def attempt() -> None:
         with target.open("wb") as file, bar(f"Fetching {name}", None, "events") as progress:

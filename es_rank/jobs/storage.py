@@ -20,12 +20,15 @@ from es_rank.model import Model, query_key
 
 ROWS_PER_PART = 50_000
 PAIRS_PER_BUCKET = 500
+VALUES = pa.schema(
+    {"doc_id": pa.string(), "lift": pa.float32(), "head": pa.bool_(), "settled": pa.bool_(), "new_until": pa.int64()}
+)
 
 
 def versioned(database: Database, model: Model) -> Model:
     """Name a model after its content, so that the same logs and index give the same version."""
     database.execute(
-        """CREATE OR REPLACE TABLE snapshot AS SELECT DISTINCT ON (doc_id) doc_id, lift, head, new_until
+        """CREATE OR REPLACE TABLE snapshot AS SELECT DISTINCT ON (doc_id) doc_id, lift, head, settled, new_until
            FROM planned WHERE lift IS NOT NULL AND doc_id IS NOT NULL ORDER BY ALL"""
     )
     ((rows, values),) = database.rows("SELECT count(*), bit_xor(hash(s)) FROM snapshot s")
@@ -70,10 +73,9 @@ def _documents(database: Database, model: Model) -> Iterator[tuple[str, dict[str
 
 def stored_values(side: SideIndex, model: Model) -> pa.Table:
     """Each logged id's values as the model left them."""
-    schema = pa.schema({"doc_id": pa.string(), "lift": pa.float32(), "head": pa.bool_(), "new_until": pa.int64()})
-    parts = [schema.empty_table()]
+    parts = [VALUES.empty_table()]
     for part in range(model.value_parts):
         if (found := side.get(part_id(model, part))) is None:
             raise EngineError(f"Model {model.version} is no longer whole in '{side.name}'. Run `es-rank update`.")
-        parts.append(pq.read_table(io.BytesIO(base64.b64decode(found["_source"]["parquet"]))).cast(schema))
+        parts.append(pq.read_table(io.BytesIO(base64.b64decode(found["_source"]["parquet"]))).cast(VALUES))
     return pa.concat_tables(parts)

@@ -61,7 +61,7 @@ def uninstall(
     side.exists()
     lease = Lease(side)
     with scratch_database() as database:
-        database.execute("CREATE TABLE snapshot (doc_id VARCHAR, lift FLOAT, head BOOLEAN, new_until BIGINT)")
+        database.put("snapshot", storage.VALUES.empty_table())
         _plan(database, target, config)
         with lease.held():
             result = _result(None, writing.write_planned(database, target, lease, workers, max_rate))
@@ -87,8 +87,8 @@ def _plan(database: Database, target: Target, config: Config) -> None:
     writing.refresh(target)
     read_held(database, target, "SELECT doc_id FROM snapshot")
     database.execute(
-        """CREATE TABLE planned AS SELECT _index, _id, _routing, _seq_no, s.lift, s.head, s.new_until,
-             ? AND (h.lift IS DISTINCT FROM s.lift OR h.head <> coalesce(s.head, false)) AS changed
+        """CREATE TABLE planned AS SELECT _index, _id, _routing, _seq_no, s.lift, s.head, s.settled, s.new_until,
+             ? AND (h.lift IS DISTINCT FROM s.lift OR h.head <> s.head OR h.settled <> s.settled) AS changed
            FROM held h LEFT JOIN snapshot s USING (doc_id)""",
         config.write_documents,
     )

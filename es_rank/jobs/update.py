@@ -179,8 +179,17 @@ def _plan(database: Database, target: Target, config: Config, weighing: Weighing
     if not config.write_documents:
         database.execute("UPDATE planned SET changed = false")
 
-    shards = sum(index.shards for index in target.indices)
-    draft = Model("", weighing.day, fit, target.id_field, shards, recent_clicks=weighing.recent_clicks, new_after=new_after)
+    draft = Model(
+        version="",
+        day=weighing.day,
+        fit=fit,
+        id_field=target.id_field,
+        shards=sum(index.shards for index in target.indices),
+        max_window=min(index.max_window for index in target.indices),
+        has_search_pipeline=any(index.has_search_pipeline for index in target.indices),
+        recent_clicks=weighing.recent_clicks,
+        new_after=new_after,
+    )
     model = storage.versioned(database, draft)
     is_same = state.current is not None and state.current.version == model.version
     return model, State(model, state.previous if is_same else state.current, marks, popularity.params(config.w))

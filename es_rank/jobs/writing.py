@@ -65,7 +65,7 @@ def _put_oldest(database: Database, target: Target, index: Index) -> None:
     """The earliest writes leave the least room for a counter to hide."""
     body = {
         "query": {"term": {"_index": index.name}},
-        "size": min(OLDEST_SAMPLE, index.page_size),
+        "size": min(OLDEST_SAMPLE, index.max_window),
         "sort": ["_seq_no"],
         "_source": False,
         "version": True,

@@ -8,8 +8,6 @@ from pathlib import Path
 
 from es_rank.errors import EngineError
 
-VERSIONS = ("3.5.0", "2.19.1")
-
 
 def cache_folder() -> Path:
     # Root runs the node as `nobody`, who cannot enter root's home.

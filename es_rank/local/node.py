@@ -19,7 +19,8 @@ from typing import Any
 import psutil
 
 from es_rank.errors import EngineError
-from es_rank.local.install import VERSIONS, installed
+from es_rank.local import VERSIONS
+from es_rank.local.install import installed
 
 START_SECONDS = 180
 _SETTINGS = {

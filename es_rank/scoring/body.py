@@ -6,7 +6,6 @@ from typing import Any
 from es_rank.errors import BodyError
 from es_rank.scoring.boost import Boost, Json
 
-MAX_DEPTH = 10_000  # the engine's default limit on from + size, and on a rescore window
 # Filters score 0, which no multiplier can move. This is too small to change any real score.
 SCORE_FLOOR = 2.0**-44
 MATCH_ALL: Json = {"match_all": {}}
@@ -106,7 +105,8 @@ def _boost_final_scores(body: Json, boost: Boost) -> Json:
     """The user's rescorers and kNN scores are added after `query`, so multiply after them."""
     theirs = listed(body.get("rescore"))
     # Elasticsearch allows no window wider than that of an earlier learning_to_rank rescorer.
-    window = min([each.get("window_size", 10) for each in theirs if "learning_to_rank" in each] + [MAX_DEPTH])
+    learned = [each.get("window_size", 10) for each in theirs if "learning_to_rank" in each]
+    window = min([*learned, boost.model.max_window])
     if "query" in body:
         body = body | {"query": matching(without(body, "min_score"), floor=True)}
     return body | {"rescore": [*theirs, rescorer(boost.wrap(MATCH_ALL), window)]}

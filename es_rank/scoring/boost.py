@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from es_rank.config import Config
-from es_rank.model import LIFT, NEUTRAL, NO_EVIDENCE, Model, QueryEvidence
+from es_rank.model import NEUTRAL, NO_EVIDENCE, Model, QueryEvidence
 from es_rank.scoring.popularity import Popularity
 
 Json = dict[str, Any]
@@ -77,17 +77,15 @@ class Boost:
             }
         }
 
-    @property
-    def fields(self) -> list[str]:
-        """The doc values that a hit's multipliers depend on."""
-        return [LIFT]
-
     def parts(self, keys: Sequence[Any], lift: float) -> dict[str, float]:
         """One document's multipliers, by signal."""
         weight = 1.0
         for key in keys:
             weight *= self.weights.get(str(key), 1.0)
         return {"popularity": 1 + self.w * self.popularity(lift), "query": self.neutral * weight}
+
+    def multiplier(self, parts: dict[str, float]) -> float:
+        return min(self.cap, math.prod(parts.values()))
 
     def most(self, lift: float = math.inf) -> float:
         """The largest multiplier of a document without pair evidence whose lift is at most `lift`."""

@@ -19,8 +19,8 @@ PAIR_PRIOR_CLICKS = 1.0
 MAX_PAIRS = 200
 MIN_PAIR_CLICKS = 0.01
 HEAD_QUANTILE = 0.8
-# A document stays in the head until it is well below the line, so that the flag does not flicker.
-HEAD_KEPT_ABOVE = 0.7
+# A document keeps a flag until it is well below the flag's line, so that flags do not flicker.
+KEPT_ABOVE = 0.7
 
 
 def shrink(database: Database, weighing: Weighing, config: Config, catalogue_size: int) -> Fit:
@@ -48,6 +48,7 @@ def shrink(database: Database, weighing: Weighing, config: Config, catalogue_siz
         fitted = Prior(max(float(typical), DOCUMENT_PRIOR_CLICKS), 1.0)
         lifts = 1 + sums.clicks / fitted.mean
 
+    evidence = np.round(sums.examinations * fitted.mean if weighing.basis == "rate" else sums.clicks, 6)
     clicks = documents["clicks"].to_numpy()
     clicks = np.round(clicks if clicks.any() else sums.clicks, 6)
     line = head_line(np.repeat(clicks, documents["copies"].to_numpy()), catalogue_size)
@@ -58,7 +59,9 @@ def shrink(database: Database, weighing: Weighing, config: Config, catalogue_siz
             "first_day": documents["first_day"],
             "lift": _rounded(lifts),
             "head": clicks >= line,
-            "near_head": clicks >= line * HEAD_KEPT_ABOVE,
+            "near_head": clicks >= line * KEPT_ABOVE,
+            "settled": evidence >= DOCUMENT_PRIOR_CLICKS,
+            "near_settled": evidence >= DOCUMENT_PRIOR_CLICKS * KEPT_ABOVE,
         },
     )
     database.put("category_lifts", {"category": categories["category"], "lift": _rounded(category_lifts)})

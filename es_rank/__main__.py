@@ -1,0 +1,3 @@
+from es_rank.cli.main import main
+
+raise SystemExit(main())

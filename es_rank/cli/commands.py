@@ -1,0 +1,138 @@
+"""Each command: its arguments in, its result out."""
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import es_rank
+from es_rank.cli.printing import as_json, as_text
+from es_rank.config import Config
+from es_rank.engine.client import Engine, Json, explain
+from es_rank.engine.index import describe
+from es_rank.errors import BodyError, ConfigError, EsRankError
+
+DEFAULT_CONFIG = Path("es-rank.toml")
+
+
+class Output(NamedTuple):
+    result: Any
+    template: str | None = None  # None for results that are JSON anyway
+    status: int = 0
+
+
+def run(options: Namespace) -> int:
+    def show(output: Output) -> int:
+        is_json = options.json or output.template is None
+        print(as_json(output.result) if is_json else as_text(str(output.template), output.result))
+        return output.status
+
+    try:
+        return show(globals()[options.command](options))
+    except EsRankError as error:
+        if options.json and hasattr(error, "result"):
+            show(Output(error.result))
+        raise
+
+
+def _config(options: Namespace) -> Config:
+    return Config.load(options.config or DEFAULT_CONFIG) if options.config or DEFAULT_CONFIG.exists() else Config()
+
+
+def _client(options: Namespace) -> Any:
+    if not options.url:
+        raise ConfigError("No cluster was named. Give its URL with --url, or set ES_RANK_URL.")
+    return es_rank.connect(options.url)
+
+
+def _optional_client(options: Namespace) -> Any:
+    return _client(options) if options.url else None
+
+
+def _writing(options: Namespace) -> dict[str, Any]:
+    return {"config": _config(options), "workers": options.workers, "max_rate": options.max_rate}
+
+
+def _body(options: Namespace) -> Json:
+    if options.body is None:
+        return {"query": {"multi_match": {"query": options.text, "lenient": True}} if options.text else {"match_all": {}}}
+    try:
+        body: Json = json.loads(sys.stdin.buffer.read() if options.body == "-" else Path(options.body).read_bytes())
+    except ValueError as error:
+        raise BodyError(f"The body in {options.body} is not valid JSON: {error}.") from None
+    return body
+
+
+def _ranker(options: Namespace) -> "es_rank.Ranker":
+    config, client = _config(options), _client(options)
+    describe(Engine(client), options.index)
+    ranker = es_rank.Ranker(client, options.index, config=config)
+    ranker.refresh()
+    return ranker
+
+
+def engine(options: Namespace) -> Output:
+    from es_rank.local import named
+
+    if options.action == "start":
+        print(f"Starting OpenSearch {options.version}", file=sys.stderr)
+        named.start(options.version, options.port)
+    elif options.action == "stop":
+        named.stop()
+    node = named.running()
+    about = {"url": node and node.url, "version": node and node.version}
+    return Output(about, "engine", status=int(options.action == "status" and node is None))
+
+
+def init(options: Namespace) -> Output:
+    result = es_rank.init(_client(options), options.index, options.output)
+    return Output(result, "init", status=int(bool(result.problems)))
+
+
+def check(options: Namespace) -> Output:
+    client, config = _optional_client(options), _config(options)
+    return Output(es_rank.check(options.logs, client=client, index=options.index, config=config, now=options.now), "check")
+
+
+def update(options: Namespace) -> Output:
+    flags = {"now": options.now, "dry_run": options.dry_run, "force": options.force} | _writing(options)
+    return Output(es_rank.update(_client(options), options.index, options.logs, **flags), "update")
+
+
+def rollup(options: Namespace) -> Output:
+    client, config = _optional_client(options), _config(options)
+    return Output(es_rank.rollup(options.logs, options.output, client=client, config=config), "rollup")
+
+
+def rollback(options: Namespace) -> Output:
+    return Output(es_rank.rollback(_client(options), options.index, **_writing(options)), "undo")
+
+
+def uninstall(options: Namespace) -> Output:
+    return Output(es_rank.uninstall(_client(options), options.index, **_writing(options)), "undo")
+
+
+def query(options: Namespace) -> Output:
+    return Output(_ranker(options).rewrite(_body(options), query=options.text))
+
+
+def search(options: Namespace) -> Output:
+    ranker, body = _ranker(options), _body(options)
+    try:
+        page = ranker.search(body, query=options.text, session_id=options.session, user_id=options.user, size=options.size)
+    except EsRankError:
+        raise
+    except Exception as error:
+        raise explain(error, "the search") from error
+    return Output(page, "search")
+
+
+def export(options: Namespace) -> Output:
+    config, client = _config(options), _client(options)
+    bundle = es_rank.export(client, options.index, config=config, install=options.install)
+    if not options.values:
+        return Output(bundle)
+    values = es_rank.current_values(client, options.index)
+    values.save(options.values)
+    return Output({"output": options.values, "documents": len(values.by_id), "model_version": bundle["model_version"]})

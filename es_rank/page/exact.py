@@ -1,0 +1,118 @@
+"""The best hits by final score, without scoring every match, and a proof that none was missed.
+
+Two searches go out together. One rescores a window of the most relevant matches. The other scores the few
+champions in full: documents with evidence for this query, or with a lift above a threshold. Any other
+document is less relevant than the window's edge and less popular than the threshold, which bounds its score.
+This is the threshold algorithm of Fagin, Lotem and Naor (2001).
+"""
+
+import math
+import struct
+from itertools import pairwise
+from typing import NamedTuple
+
+from es_rank.model import LIFT, NEUTRAL
+from es_rank.page.hit import Hit
+from es_rank.page.reading import Reader
+from es_rank.scoring.body import MATCH_ALL, matching, rescorer
+from es_rank.scoring.boost import Boost, Json
+
+WINDOW = 200
+WIDE_WINDOW = 2000
+# With fewer matches than this, scoring them all is the faster path.
+FEW_MATCHES = 10_000
+# A power of two, so that scaling by it and back changes no bit. Only the edge stays scaled.
+EDGE_SCALE = 2.0**90
+_SCALED = 2.0**40
+_ROUNDING = 1e-6
+
+
+class Shortcut(NamedTuple):
+    window: int  # for each shard
+    threshold: float = math.inf
+
+
+class Proof(NamedTuple):
+    hits: list[Hit] | None  # None if unproved
+    next: Shortcut | None  # what to try now, or next time; None means scoring every match
+
+
+def first_shortcut(depth: int, boost: Boost) -> Shortcut | None:
+    return _fitting(Shortcut(max(WINDOW, 4 * depth)), depth, boost)
+
+
+def window_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> Json:
+    # The champions' search ranks the documents with evidence for this query, so here they sink.
+    sunk = [{"filter": boost.documents(list(boost.weights)), "weight": 0}] if boost.weights else []
+    multipliers = boost.wrap(MATCH_ALL, boost.document_functions + sunk)
+    # The second rescorer only makes each shard keep one hit more than the first rescores: its edge.
+    rescore = [
+        rescorer(multipliers, shortcut.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE),
+        rescorer({"match_none": {}}, shortcut.window),
+    ]
+    return {"query": matching(body, floor=scores_nothing(body)), "size": depth + boost.model.shards, "rescore": rescore}
+
+
+def champion_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> Json | None:
+    champions = [boost.documents(list(boost.weights))] if boost.weights else []
+    if shortcut.threshold < math.inf:
+        champions.append({"range": {LIFT: {"gt": shortcut.threshold}}})
+    if not champions:
+        return None
+    among = {"must": matching(body, floor=scores_nothing(body)), "filter": {"bool": {"should": champions}}}
+    return {"query": boost.wrap({"bool": among}), "size": depth}
+
+
+def scores_nothing(body: Json) -> bool:
+    """Whether this is plainly a filter. Any other zero score fails the proof, and is dealt with then."""
+    clauses = body.get("query", {}).get("bool")
+    return isinstance(clauses, dict) and not clauses.get("must") and bool(clauses.get("filter") or not clauses.get("should"))
+
+
+def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader) -> Proof:
+    raws = window["hits"]["hits"]
+    edges = [float(raw["_score"]) / EDGE_SCALE for raw in raws if float(raw["_score"]) > _SCALED]
+    inside = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
+    others = [hit for hit in inside if hit.parts.get("query") == boost.neutral and hit.lift <= shortcut.threshold]
+    hits = sorted(others + (reader.hits(champions, boosted=True) if champions else []), key=lambda hit: -hit.score)
+    if len(edges) > boost.model.shards or _has_close_call(hits[: depth + 1]) or any(hit.score <= 0 for hit in hits[:depth]):
+        return Proof(None, None)
+    if not edges:  # every match was in the window
+        return Proof(hits[:depth], None) if len(hits) >= depth or len(raws) < depth + boost.model.shards else Proof(None, None)
+    if len(hits) < depth:
+        return Proof(None, None)
+
+    last, edge = hits[depth - 1], edges[0]
+    bound = edge * boost.most(shortcut.threshold)
+    # Within one shard a tie goes to the earlier document, and the window holds the earliest.
+    can_tie = window["_shards"]["total"] == 1 and last.relevance >= edge * (1 - _ROUNDING) and last in others
+    needed = boost.lift_needed(last.score / edge / (1 + 2 * _ROUNDING))
+    better = Shortcut(shortcut.window, _as_float(max(needed * 0.99, NEUTRAL)))
+    if last.score > bound * (1 + _ROUNDING) or (can_tie and last.score >= bound * (1 - _ROUNDING)):
+        return Proof(hits[:depth], None if _has_few_matches(window) else better)
+    reaches = needed >= NEUTRAL or (can_tie and last.score >= edge * boost.most(NEUTRAL) * (1 - _ROUNDING))
+    if reaches and better.threshold < shortcut.threshold:
+        return Proof(None, better)
+    is_flat = bool(inside) and inside[0].relevance <= edge * (1 + _ROUNDING)
+    if shortcut.window >= WIDE_WINDOW or is_flat or _has_few_matches(window):
+        return Proof(None, None)
+    return Proof(None, _fitting(Shortcut(WIDE_WINDOW, better.threshold), depth, boost))
+
+
+def _fitting(shortcut: Shortcut, depth: int, boost: Boost) -> Shortcut | None:
+    return shortcut if depth + boost.model.shards < shortcut.window <= boost.model.max_window else None
+
+
+def _has_few_matches(response: Json) -> bool:
+    total = response["hits"].get("total")
+    return isinstance(total, dict) and total["relation"] == "eq" and total["value"] < FEW_MATCHES
+
+
+def _has_close_call(hits: list[Hit]) -> bool:
+    """Different multipliers that meet by coincidence: only one search over both knows their order."""
+    return any(a.score - b.score <= 3e-7 * a.score and a.multiplier != b.multiplier for a, b in pairwise(hits))
+
+
+def _as_float(value: float) -> float:
+    """Rounded as the engine will round it."""
+    return float(struct.unpack("f", struct.pack("f", value))[0]) if value < 1e30 else math.inf

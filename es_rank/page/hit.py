@@ -1,0 +1,40 @@
+"""One search hit, and how to read it from the engine's reply."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from es_rank.model import NEUTRAL
+from es_rank.scoring.boost import Json
+
+
+@dataclass(slots=True, eq=False)
+class Hit:
+    identity: Hashable
+    key: str  # the id that logs use
+    score: float
+    relevance: float
+    multiplier: float = 1.0
+    parts: dict[str, float] = field(default_factory=dict)
+    lift: float = NEUTRAL
+    head: bool = False
+    pinned: bool = False
+    slot: str = "organic"
+    propensity: float = 1.0
+    swapped: bool = False
+    raw: Json = field(default_factory=dict)
+
+
+class Ranked(NamedTuple):
+    """The start of a list, and whether that is all of it."""
+
+    hits: list[Hit]
+    complete: bool
+
+
+NOTHING = Ranked([], complete=True)
+
+
+def first(fields: Json, name: str | None, default: Any) -> Any:
+    values = fields.get(name) if name else None
+    return values[0] if values else default

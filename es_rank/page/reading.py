@@ -1,0 +1,103 @@
+"""Ask for what a hit's multipliers depend on, read it back, and leave no trace of having asked."""
+
+from typing import Any
+
+from es_rank.model import HEAD, LIFT, NEUTRAL
+from es_rank.page.hit import Hit, first
+from es_rank.scoring.body import MATCH_ALL, SCORE_FLOOR, listed, without
+from es_rank.scoring.boost import Boost, Json
+
+PINNED_SCORE = 1e37  # Elasticsearch scores pinned hits near the largest float
+NAME_PREFIX = "es_rank:"
+
+
+class Reader:
+    """`tests` are filters, by name, whose match each hit should report."""
+
+    def __init__(self, body: Json, boost: Boost, tests: dict[str, Json], more_fields: tuple[str, ...] = ()) -> None:
+        self._boost, self._id_field, self._tests = boost, boost.model.id_field, tests
+        self._theirs = listed(body.get("docvalue_fields"))
+        self._sorted = "sort" in body
+        ours = [LIFT, HEAD, *more_fields, *listed(self._id_field)]
+        named = {_name(each) for each in self._theirs}
+        self._asked = [name for name in dict.fromkeys(ours) if name not in named]
+        wanted = [_name(each) for key in ("docvalue_fields", "fields", "stored_fields") for each in listed(body.get(key))]
+        wanted += listed(body.get("collapse", {}).get("field"))
+        self._hidden = [name for name in self._asked if not any(_covers(each, name) for each in wanted)]
+
+    def asking(self, body: Json) -> Json:
+        asked = body | {"docvalue_fields": self._theirs + self._asked}
+        if "_none_" in listed(body.get("stored_fields")):  # it would drop the ids
+            asked = without(asked, "stored_fields") | {"_source": False}
+        if self._tests:
+            named = [{"bool": {"filter": test, "_name": NAME_PREFIX + name}} for name, test in self._tests.items()]
+            asked["post_filter"] = {"bool": {"filter": body.get("post_filter", MATCH_ALL), "should": named}}
+        return asked
+
+    def hits(self, response: Json, *, boosted: bool) -> list[Hit]:
+        return [self.hit(raw, boosted=boosted) for raw in response["hits"]["hits"]]
+
+    def hit(self, raw: Json, *, boosted: bool) -> Hit:
+        fields = raw.get("fields", {})
+        keys = fields.get(self._id_field, ()) if self._id_field else (raw["_id"],)
+        lift = first(fields, LIFT, NEUTRAL)
+        if isinstance(lift, str):  # mapped as text in some other index behind the alias
+            lift = NEUTRAL
+        given = float(raw.get("_score") or 0)
+        pinned = given > PINNED_SCORE
+        parts = self._boost.parts(keys, lift)
+        multiplier = 1.0 if pinned else self._boost.multiplier(parts)
+        return Hit(
+            (raw["_index"], raw["_id"], raw.get("_routing")),
+            str(keys[0]) if keys else raw["_id"],
+            given if boosted else given * multiplier,
+            given / multiplier if boosted else given,
+            multiplier,
+            {} if pinned else parts,
+            lift,
+            first(fields, HEAD, False) is True,
+            pinned,
+            raw=raw,
+        )
+
+    def passes(self, hit: Hit, test: str) -> bool:
+        return test not in self._tests or NAME_PREFIX + test in hit.raw.get("matched_queries", ())
+
+    def finished(self, hit: Hit) -> Json:
+        """The hit as the user should see it."""
+        raw = hit.raw
+        if fields := raw.get("fields"):
+            for name in self._hidden:
+                fields.pop(name, None)
+            if not fields:
+                del raw["fields"]
+        if self._tests:
+            _drop_our_names(raw)
+        if raw.get("_score") is not None:
+            if self._sorted:
+                raw.setdefault("sort", [hit.score])
+            hit.relevance, hit.score = unfloored(hit.relevance), unfloored(hit.score)
+            raw["_score"] = hit.score
+        return raw
+
+
+def unfloored(score: float) -> float:
+    """0 where the engine's own score was 0."""
+    return score if score > 2**14 * SCORE_FLOOR else 0.0
+
+
+def _name(field: Any) -> str:
+    return str(field["field"] if isinstance(field, dict) else field)
+
+
+def _covers(pattern: str, name: str) -> bool:
+    return pattern == name or (pattern.endswith("*") and name.startswith(pattern[:-1]))
+
+
+def _drop_our_names(raw: Json) -> None:
+    names = raw.pop("matched_queries", ())
+    if theirs := [name for name in names if not name.startswith(NAME_PREFIX)]:
+        raw["matched_queries"] = {name: names[name] for name in theirs} if isinstance(names, dict) else theirs
+    for inner in raw.get("inner_hits", {}).values():
+        for each in inner["hits"]["hits"]:
+            _drop_our_names(each)

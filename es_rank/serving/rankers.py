@@ -1,0 +1,67 @@
+"""Ranker and AsyncRanker, which differ only by `await`."""
+
+from typing import Any
+
+from es_rank.config import Config
+from es_rank.engine.client import Json
+from es_rank.page.result import Page, Visit
+from es_rank.serving.calls import run, run_async
+from es_rank.serving.searching import Searching
+
+
+class _Base:
+    def __init__(self, client: Any, index: str, *, config: Config | None = None) -> None:
+        self.client, self.index, self.config = client, index, config or Config()
+        self._searching = Searching(index, self.config)
+
+
+class Ranker(_Base):
+    """Ranks searches of one index or alias, through your own client. Make one, and share it between threads.
+
+        ranker = Ranker(client, "products")
+        page = ranker.search({"query": {"match": {"title": "red shoes"}}}, query="red shoes", session_id="s1")
+    """
+
+    def search(
+        self,
+        body: Any,
+        *,
+        query: str | None = None,
+        session_id: str | None = None,
+        user_id: str | None = None,
+        enabled: bool = True,
+        **params: Any,
+    ) -> Page:
+        """Search with popularity, the tail floor and exploration. `params` go to the client's `search`."""
+        return run(self._searching.search(body, Visit(query, session_id, user_id), enabled, params), self.client)
+
+    def rewrite(self, body: Any, *, query: str | None = None) -> Json:
+        """The body with the multipliers as one function_score, to send yourself."""
+        return run(self._searching.rewrite(body, query), self.client)
+
+    def refresh(self) -> None:
+        """Reload the published model now, not at the next interval."""
+        run(self._searching.published.reload(), self.client)
+
+
+class AsyncRanker(_Base):
+    """Ranker, for an async client."""
+
+    async def search(
+        self,
+        body: Any,
+        *,
+        query: str | None = None,
+        session_id: str | None = None,
+        user_id: str | None = None,
+        enabled: bool = True,
+        **params: Any,
+    ) -> Page:
+        calls = self._searching.search(body, Visit(query, session_id, user_id), enabled, params)
+        return await run_async(calls, self.client)
+
+    async def rewrite(self, body: Any, *, query: str | None = None) -> Json:
+        return await run_async(self._searching.rewrite(body, query), self.client)
+
+    async def refresh(self) -> None:
+        await run_async(self._searching.published.reload(), self.client)

@@ -17,5 +17,6 @@ from .jobs.update import update as update
 from .jobs.writing import WriteError as WriteError
 from .model import MAPPING as MAPPING
 from .page.result import Page as Page
+from .scoring.caps import caps as caps
 from .serving.rankers import AsyncRanker as AsyncRanker
 from .serving.rankers import Ranker as Ranker

@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    model_validator,
+)
 
 from es_rank.errors import ConfigError
 
@@ -20,7 +28,36 @@ Column = Literal[
     "impressions", "clicks", "user_id", "session_id", "model_version", "slot",
 ]  # fmt: skip
 
+
+
+def _not_built_in(name: str) -> str:
+    if name in ("popularity", "query"):
+        raise ValueError("that is the name of a built-in signal")
+    return name
+
+
+SignalName = Annotated[str, Field(min_length=1), AfterValidator(_not_built_in)]
 _STRICT = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Business(BaseModel):
+    """A multiplier of up to 1 + w: as `field` goes from `low` to `high`, or where `filter` matches."""
+
+    model_config = _STRICT
+
+    w: Cap
+    field: FieldName | None = None
+    low: Annotated[float, Field(strict=True)] = 0.0
+    high: Annotated[float, Field(strict=True)] = 1.0
+    filter: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.field is None) == (self.filter is None):
+            raise ValueError("give either `field` or `filter`")
+        if self.low == self.high:
+            raise ValueError("`low` and `high` must differ")
+        return self
 
 
 class Config(BaseModel):
@@ -33,6 +70,7 @@ class Config(BaseModel):
     k: Positive | None = None
     transform: Literal["saturation", "log"] = "saturation"
     w_query: Cap = 7.0
+    business: Annotated[dict[SignalName, Business], Field(max_length=10)] = {}
 
     # The page
     tail_floor: Share = 0.15
@@ -40,6 +78,12 @@ class Config(BaseModel):
     swap: Share = 0.10
     relevance_guard: Share = 0.5
     promote_filter: dict[str, Any] | None = None
+
+    # Personalisation
+    lambda_max: Share = 0.0
+    personal_band: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.5
+    interest_fields: tuple[FieldName, ...] | None = None
+    profile_half_life_weeks: Annotated[float, Field(gt=0, le=520, strict=True)] = 4.0
 
     # The index
     id_field: FieldName | None = None

@@ -63,7 +63,11 @@ class Model:
     max_window: int = MAX_DEPTH
     has_search_pipeline: bool = False
     query_buckets: int = 0
+    people_buckets: int = 0
     value_parts: int = 0
+    interest_fields: list[str] = field(default_factory=list)
+    # The hash of an empty user id, which shows whether a reader has the right key.
+    key_check: str = ""
     recent_clicks: float = 0.0
     # Documents written after these sequence numbers, per index, are new.
     new_after: dict[str, int] = field(default_factory=dict)
@@ -71,6 +75,10 @@ class Model:
     @property
     def date(self) -> date:
         return date_of(self.day)
+
+    def documents(self, ids: list[str]) -> dict[str, Any]:
+        """A filter for the documents with these logged ids."""
+        return {"terms": {self.id_field: ids}} if self.id_field else {"ids": {"values": ids}}
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT} | asdict(self)
@@ -89,6 +97,8 @@ class QueryEvidence(NamedTuple):
     ids: list[str]
     clicks: list[float]
     examinations: list[float]
+    entropy: float = 0.0  # of its clicks, in bits
+    ambiguity: float = 0.0  # the share of `lambda_max` that it may use
 
 
 NO_EVIDENCE = QueryEvidence([], [], [])
@@ -99,6 +109,10 @@ def normalise_query(query: str | None) -> str:
     if query is None or len(query) > MAX_QUERY_LENGTH:
         return ""
     return " ".join(unicodedata.normalize("NFKC", query).casefold().split())
+
+
+def interest_name(field: str, value: object) -> str:
+    return f"{field.removesuffix('.keyword')}={value}"
 
 
 def query_key(normalised: str) -> str:

@@ -128,6 +128,10 @@ def search(options: Namespace) -> Output:
     return Output(page, "search")
 
 
+def caps(options: Namespace) -> Output:
+    return Output(es_rank.caps(_config(options)), "caps")
+
+
 def export(options: Namespace) -> Output:
     config, client = _config(options), _client(options)
     bundle = es_rank.export(client, options.index, config=config, install=options.install)

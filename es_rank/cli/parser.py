@@ -72,6 +72,8 @@ def parser() -> argparse.ArgumentParser:
     search.add_argument("--session", metavar="ID")
     search.add_argument("--user", metavar="ID")
 
+    command("caps", "print the most that each signal, and all together, can do")
+
     export = command("export", "give stored scripts and a search template, or the documents' values", index=True)
     export.add_argument("--install", action="store_true", help="store the scripts in the cluster too")
     export.add_argument("--values", metavar="FILE.jsonl", help="write each document's values to a file instead")

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from es_rank.config import Config
 from es_rank.engine.client import Engine, Json, path
 from es_rank.errors import ConfigError, EngineError, RefusedError
 from es_rank.model import FIELDS, MAX_DEPTH, OBJECT
 
 INTEGER_TYPES = {"long", "integer", "short", "byte", "unsigned_long"}
 _EXACT_TYPES = {"keyword", "constant_keyword", *INTEGER_TYPES}
+_NUMBER_TYPES = {"float", "double", "half_float", "scaled_float", *INTEGER_TYPES}
 _ALSO_ACCEPTED = {"float": "double", "integer": "long"}
 OWN_INDEXER = (
     "Or set write_documents = false and add the values in your own indexer with es_rank.current_values"
@@ -94,6 +96,13 @@ def exact_field(indices: list[Index], setting: str, name: str | None) -> str | N
         raise ConfigError(f"{setting} '{name}' must be a keyword or integer field with doc values. Map one.")
     near = "".join(f" Did you mean '{each}'?" for each in difflib.get_close_matches(str(name), fields, n=1))
     raise ConfigError(f"{setting} '{name}' is not a field of the index.{near}")
+
+
+def check_numeric(indices: list[Index], config: Config) -> None:
+    numeric = {name for index in indices for name, spec in index.fields.items() if spec.get("type") in _NUMBER_TYPES}
+    for name, signal in config.business.items():
+        if signal.field and signal.field not in numeric:
+            raise ConfigError(f"business.{name}.field '{signal.field}' is not a numeric field of the index.")
 
 
 def mapping_problems(index: Index) -> Iterator[str]:

@@ -5,10 +5,15 @@ reader sees all of a model or none of it.
 """
 
 import hashlib
+import hmac
+import os
 import re
+import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from es_rank.engine.client import Engine, Json, path
+from es_rank.engine import scan
+from es_rank.engine.client import Engine, Json, path, patiently
 from es_rank.errors import EngineError, RefusedError
 from es_rank.model import Model
 
@@ -16,7 +21,7 @@ PREFIX = "es_rank-"
 STATE_ID = "model"
 _DEFINITION = {
     "settings": {"index": {"hidden": True, "number_of_shards": 1, "auto_expand_replicas": "0-2"}},
-    "mappings": {"dynamic": False, "properties": {"version": {"type": "keyword"}}},
+    "mappings": {"dynamic": False, "properties": {"version": {"type": "keyword"}, "control": {"type": "boolean"}}},
 }
 
 
@@ -31,6 +36,28 @@ def bucket_id(model: Model, key: str) -> str:
     return f"{model.version}-queries-{int(key, 16) % model.query_buckets}"
 
 
+def people_bucket_id(model: Model, key: str) -> str:
+    return f"{model.version}-people-{int(key, 16) % model.people_buckets}"
+
+
+def control_id(key: str) -> str:
+    """What a person has dismissed or had forgotten outlives every model."""
+    return f"control-{key}"
+
+
+def keyed_hash(secret: str) -> Callable[[str], str]:
+    """With ES_RANK_USER_KEY set, the side index alone is not enough to test a guess at an id."""
+    key = (secret + os.environ.get("ES_RANK_USER_KEY", "")).encode()
+    return lambda user_id: hmac.digest(key, user_id.strip().encode(errors="replace"), "sha256")[:16].hex()
+
+
+def person_key(secret: str, user_id: str, model: Model) -> str:
+    key_of = keyed_hash(secret)
+    if key_of("") != model.key_check:
+        raise RefusedError("ES_RANK_USER_KEY is not the one that the last update had. Set the same key everywhere.")
+    return key_of(user_id)
+
+
 def part_id(model: Model, part: int) -> str:
     return f"{model.version}-values-{part}"
 
@@ -43,18 +70,20 @@ class State:
     marks: dict[str, list[list[int]]] = field(default_factory=dict)
     # The parameters of the exported script, for apps that read them from here.
     params: dict[str, float] = field(default_factory=dict)
+    secret: str = field(default_factory=secrets.token_hex, repr=False)
 
     def to_dict(self) -> Json:
         models = {"current": self.current, "previous": self.previous}
         return {name: model and model.to_dict() for name, model in models.items()} | {
             "marks": self.marks,
             "params": self.params,
+            "secret": self.secret,
         }
 
     @classmethod
     def from_dict(cls, stored: Json) -> "State":
         current, previous = (stored[name] and Model.from_dict(stored[name]) for name in ("current", "previous"))
-        return cls(current, previous, stored["marks"], stored["params"])
+        return cls(current, previous, stored["marks"], stored["params"], stored["secret"])
 
 
 class SideIndex:
@@ -73,6 +102,11 @@ class SideIndex:
         if model := self.state().current:
             return model
         raise RefusedError(f"No model is published for '{self.index}'. Run `es-rank update` with that name.")
+
+    def controls(self) -> dict[str, Json]:
+        """By person key."""
+        pages = patiently(lambda: list(scan.pages(self.engine, self.name, {"query": {"term": {"control": True}}}, 5000)))
+        return {hit["_id"].removeprefix(control_id("")): hit["_source"] for hits in pages for hit in hits}
 
     def exists(self) -> bool:
         found = self.engine.find("GET", path(self.name))

@@ -52,7 +52,7 @@ def check(
     config = config or Config()
     if index and client is None:
         raise ConfigError("Checking ids against an index needs the cluster. Give its URL with --url.")
-    target = Target.of(client, index, config.replace(category_field=None)) if index else None
+    target = Target.of(client, index, config.replace(category_field=None, interest_fields=None)) if index else None
     with scratch_database() as database:
         loaded = load(database, logs, config, client and Engine(client))
         found = list(findings.in_logs(loaded))

@@ -21,7 +21,7 @@ def in_logs(loaded: Loaded) -> Iterator[Finding]:
     for file in reading.files:
         if file.malformed:
             yield Finding(
-                f"{file.malformed:,} malformed rows in {file.name} were skipped. For one, {file.example}.",
+                f"Malformed rows skipped in {file.name}: {file.malformed:,}. For one, {file.example}.",
                 "Correct whatever writes them.",
             )
     if reading.not_logs:
@@ -29,22 +29,22 @@ def in_logs(loaded: Loaded) -> Iterator[Finding]:
     if reading.other_actions:
         names = [f"{name} ({count:,})" for name, count in reading.other_actions.most_common()]
         yield Finding(
-            f"{reading.other_actions.total():,} events with other actions were not counted: {_some(names)}.",
+            f"Events with other actions, not counted: {_some(names)}.",
             'Under [actions], map each to a known action or to "ignore".',
         )
     if counted.impressions and counted.clicks_without_impression:
         yield Finding(
-            f"{counted.clicks_without_impression:,} clicks have no impression.",
+            f"Clicks with no impression: {counted.clicks_without_impression:,}.",
             "Log every hit that is shown, and give each click its impression's search_id.",
         )
     if counted.impressions and counted.untied_conversions:
         yield Finding(
-            f"{counted.untied_conversions:,} carts and purchases belong to no search within the attribution window.",
+            f"Carts and purchases with no search in the attribution window: {counted.untied_conversions:,}.",
             "Log their search_id or user_id, or raise attribution_hours.",
         )
     if counted.bots:
         yield Finding(
-            f"{counted.bots:,} suspected bots, with {counted.bot_rows:,} impressions or clicks, were left out.",
+            f"Suspected bots left out: {counted.bots:,}, with {counted.bot_rows:,} impressions or clicks.",
             "If one id stands for many people, log a session id in its place.",
         )
     if counted.people == 1:
@@ -54,7 +54,7 @@ def in_logs(loaded: Loaded) -> Iterator[Finding]:
         )
     if counted.overlapping_days:
         yield Finding(
-            f"{counted.overlapping_days:,} days are in more than one of the rollups and raw logs; the fullest was used.",
+            f"Days in more than one rollup or log, each taken from the fullest: {counted.overlapping_days:,}.",
             "If they hold different servers' events, roll those up together.",
         )
 
@@ -78,14 +78,14 @@ def in_signal(weighing: Weighing) -> Iterator[Finding]:
         )
     if weighing.days_without_impressions:
         yield Finding(
-            f"{weighing.days_without_impressions:,} days have clicks but hardly any impressions, and were left out.",
+            f"Days left out for having clicks but hardly any impressions: {weighing.days_without_impressions:,}.",
             "Check the impression feed for those days.",
         )
     if weighing.undated:
         yield Finding("Some events have no timestamp, so they do not decay.", "Log a timestamp or date.")
     if weighing.future_days:
         yield Finding(
-            f"Events on {weighing.future_days:,} days in the future were left out.", "Check the loggers' clocks."
+            f"Days left out for being in the future: {weighing.future_days:,}.", "Check the loggers' clocks."
         )
 
 

@@ -14,7 +14,7 @@ from es_rank.engine import scan
 from es_rank.engine.client import Engine, Json, patiently
 from es_rank.engine.index import INTEGER_TYPES, Index, describe, exact_field
 from es_rank.logs.database import Database
-from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED
+from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED, interest_name
 from es_rank.progress import bar, log
 
 SLICES = 2
@@ -30,13 +30,16 @@ class Target:
     indices: list[Index]
     id_field: str | None
     category_field: str | None
+    interest_fields: list[str]
 
     @classmethod
     def of(cls, client: Any, name: str, config: Config) -> "Target":
         engine = Engine(client)
         indices = describe(engine, name)
         id_field = exact_field(indices, "id_field", config.id_field)
-        return cls(engine, name, indices, id_field, exact_field(indices, "category_field", config.category_field))
+        category = exact_field(indices, "category_field", config.category_field)
+        interests = [exact_field(indices, "interest_fields", each) for each in config.interest_fields or ()] or [category]
+        return cls(engine, name, indices, id_field, category, list(filter(None, interests)))
 
 
 def read_held(database: Database, target: Target, wanted: str) -> None:
@@ -48,7 +51,8 @@ def read_held(database: Database, target: Target, wanted: str) -> None:
     # A category gives a prior to documents with no evidence too.
     first: Json = {"match_all": {}} if target.category_field else _HAS_VALUES
     _spool(target, [{"query": first, "slice": {"id": n, "max": SLICES}} for n in range(SLICES)], spool / "first")
-    values = {"files": spool / "*.parquet", "by_field": target.id_field is not None}
+    values: Json = {"files": spool / "*.parquet", "by_field": target.id_field is not None}
+    values["interests"] = [interest_name(field, "") for field in target.interest_fields]
     if not target.category_field:
         # Where an id names one document, finding it once is enough.
         is_unique = not target.id_field and len(target.indices) == 1
@@ -79,7 +83,8 @@ def _spool(target: Target, bodies: list[Json], stem: Path) -> None:
         "settled": (SETTLED, pa.bool_()),
         "new_until": (NEW_UNTIL, pa.int64()),
     }
-    fields = [field for field, _ in columns.values() if field]
+    columns |= {f"interest_{number}": (field, None) for number, field in enumerate(target.interest_fields)}
+    fields = sorted({field for field, _ in columns.values() if field})
     request = {"_source": False, "version": True, "seq_no_primary_term": True, "docvalue_fields": fields}
     size = min(index.max_window for index in target.indices)
     about = [(name, pa.string()) for name in ("_index", "_id", "_routing")]

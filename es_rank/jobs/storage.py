@@ -13,13 +13,14 @@ import pyarrow.parquet as pq
 
 from es_rank.engine.bulk import BulkWriter
 from es_rank.engine.lease import Lease
-from es_rank.engine.side import SideIndex, bucket_id, part_id
+from es_rank.engine.side import SideIndex, bucket_id, part_id, people_bucket_id
 from es_rank.errors import EngineError
 from es_rank.logs.database import Database
 from es_rank.model import Model, query_key
 
 ROWS_PER_PART = 50_000
 PAIRS_PER_BUCKET = 500
+PEOPLE_PER_BUCKET = 50
 VALUES = pa.schema(
     {"doc_id": pa.string(), "lift": pa.float32(), "head": pa.bool_(), "settled": pa.bool_(), "new_until": pa.int64()}
 )
@@ -33,12 +34,14 @@ def versioned(database: Database, model: Model) -> Model:
     )
     ((rows, values),) = database.rows("SELECT count(*), bit_xor(hash(s)) FROM snapshot s")
     ((pairs, evidence),) = database.rows("SELECT sum(len(ids)), bit_xor(hash(q)) FROM query_evidence q")
-    content = orjson.dumps([asdict(model.fit), model.day, model.id_field, values, evidence])
+    ((people, profiles),) = database.rows("SELECT count(*), bit_xor(hash(p)) FROM profiles p")
+    content = orjson.dumps([asdict(model.fit), model.day, model.id_field, values, evidence, profiles])
     return replace(
         model,
         version=f"{model.date:%Y%m%d}-{hashlib.sha256(content).hexdigest()[:10]}",
         value_parts=math.ceil(rows / ROWS_PER_PART),
         query_buckets=math.ceil((pairs or 0) / PAIRS_PER_BUCKET),
+        people_buckets=math.ceil(people / PEOPLE_PER_BUCKET),
     )
 
 
@@ -66,9 +69,14 @@ def _documents(database: Database, model: Model) -> Iterator[tuple[str, dict[str
     database.put("query_keys", {"query": queries, "key": keys, "bucket": buckets})
     # Each query's evidence is one JSON string, which the engine can pick out without parsing the rest.
     yield from database.stream(
-        """SELECT bucket, map(list(key), list(json_array(ids, clicks, examinations)::VARCHAR))
+        """SELECT bucket, map(list(key), list(json_array(ids, clicks, examinations, entropy, ambiguity)::VARCHAR))
            FROM query_evidence JOIN query_keys USING (query) GROUP BY bucket"""
     )
+
+    people = database.arrow("FROM profiles")
+    buckets = pa.array([people_bucket_id(model, key) for key in people["key"].to_pylist()], pa.string())
+    database.put("bucketed", people.append_column("bucket", buckets))
+    yield from database.stream("SELECT bucket, map(list(key), list(stored)) FROM bucketed GROUP BY bucket")
 
 
 def stored_values(side: SideIndex, model: Model) -> pa.Table:

@@ -77,7 +77,7 @@ def uninstall(
 
 
 def _target(client: Any, index: str, config: Config) -> Target:
-    target = Target.of(client, index, config.replace(id_field=None, category_field=None))
+    target = Target.of(client, index, config.replace(id_field=None, category_field=None, interest_fields=None))
     check_safe(target.indices, writing=config.write_documents)
     return target
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 from es_rank.config import Config
 from es_rank.engine import scan
 from es_rank.engine.bulk import Failure, Outcome
-from es_rank.engine.index import add_mapping, check_safe
+from es_rank.engine.index import add_mapping, check_numeric, check_safe
 from es_rank.engine.lease import Lease
-from es_rank.engine.side import SideIndex, State
-from es_rank.errors import RefusedError
+from es_rank.engine.side import SideIndex, State, keyed_hash, person_key
+from es_rank.errors import ConfigError, RefusedError
 from es_rank.jobs import findings, storage, writing
 from es_rank.jobs.held import Target, read_held, unknown_ids
 from es_rank.jobs.sources import Logs, When, day_number, load, weigh_as_of
@@ -19,6 +19,7 @@ from es_rank.logs.database import Database, scratch_database
 from es_rank.model import Fit, Model
 from es_rank.progress import log
 from es_rank.scoring.popularity import Popularity
+from es_rank.signals.profiles import build_profiles
 from es_rank.signals.shrink import shrink
 from es_rank.signals.weigh import HEALTH_HALF_LIFE, Weighing
 
@@ -73,6 +74,9 @@ def update(
     writing.check_pace(workers, max_rate)
     target = Target.of(client, index, config)
     check_safe(target.indices, writing=config.write_documents)
+    if config.lambda_max and not target.interest_fields:
+        raise ConfigError("lambda_max is above 0, so set category_field or interest_fields to say what people can like.")
+    check_numeric(target.indices, config)
     side = SideIndex(target.engine, index)
     side.exists()
 
@@ -85,13 +89,13 @@ def update(
 
         if not dry_run:
             writing.refresh(target)
-        read_held(database, target, "SELECT DISTINCT doc_id FROM pairs")
+        read_held(database, target, "SELECT DISTINCT doc_id FROM counts")
         unknown, logged, examples = unknown_ids(database)
         about_ids = list(findings.in_ids(unknown, logged, examples, loaded, target.id_field))
         if not force and logged - unknown < MIN_IDS_FOUND * logged:
             raise RefusedError(f"{about_ids[0]} {_FORCE}")
 
-        model, planned_state = _plan(database, target, config, weighing, state)
+        model, planned_state = _plan(database, target, side, config, weighing, state)
         changes = writing.pending(database)
         if changes:
             writing.check_versions(database, target, config)
@@ -152,13 +156,19 @@ def _check_evidence(weighing: Weighing, last: Model | None) -> None:
         )
 
 
-def _plan(database: Database, target: Target, config: Config, weighing: Weighing, state: State) -> tuple[Model, State]:
+def _plan(database: Database, target: Target, side: SideIndex, config: Config, weighing: Weighing, state: State) -> tuple[Model, State]:
     """Fit the model and leave the table `planned`."""
     log.info("Fitting priors")
     database.execute(
-        "CREATE VIEW catalogue AS SELECT doc_id, min(category) AS category, count(*) AS copies FROM held GROUP BY ALL"
+        """CREATE VIEW catalogue AS SELECT doc_id, min(category) AS category, min(interests) AS interests, count(*) AS copies
+           FROM held GROUP BY ALL"""
     )
     fit = shrink(database, weighing, config, scan.count(target.engine, target.name))
+    key_of = keyed_hash(state.secret)
+    controls = side.controls() if state.current else {}
+    if controls and state.current:
+        person_key(state.secret, "", state.current)  # another key would bring forgotten people back
+    build_profiles(database, config, weighing.day, key_of, controls)
 
     marks = {
         index.uuid: _marks(state.marks.get(index.uuid, []), weighing.day, scan.written_up_to(target.engine, index), config)
@@ -189,10 +199,12 @@ def _plan(database: Database, target: Target, config: Config, weighing: Weighing
         has_search_pipeline=any(index.has_search_pipeline for index in target.indices),
         recent_clicks=weighing.recent_clicks,
         new_after=new_after,
+        interest_fields=target.interest_fields,
+        key_check=key_of(""),
     )
     model = storage.versioned(database, draft)
     is_same = state.current is not None and state.current.version == model.version
-    return model, State(model, state.previous if is_same else state.current, marks, popularity.params(config.w))
+    return model, State(model, state.previous if is_same else state.current, marks, popularity.params(config.w), state.secret)
 
 
 def _marks(earlier: list[list[int]], day: int, sequence_number: int, config: Config) -> list[list[int]]:

@@ -101,7 +101,7 @@ def _read_file(database: Database, file: LogFile, config: Config, reading: Readi
     formats = dates.formats(_day_first(database, head, config, values))
     database.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
     template = "read_searches" if found.shape in ("ubi", "metarank") else "read_native"
-    inserted = database.run(template, **values, number_of_file=number, actions=actions, formats=formats, slots=SLOTS)
+    inserted = database.run(template, **values, number_of_file=number, actions=actions, formats=formats, slots=SLOTS, personal=config.lambda_max > 0)
     summary.rows = inserted.fetchall()[0][0]
     if template == "read_searches":
         summary.rows += database.value("SELECT count(*) FROM records WHERE hits IS NOT NULL")

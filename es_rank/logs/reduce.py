@@ -43,9 +43,14 @@ def reduce(database: Database, config: Config) -> Reduction:
     duplicates = database.value(
         "SELECT coalesce((SELECT sum(bit_count(kinds)) FROM events) - (SELECT sum(bit_count(kinds)) FROM showings), 0)"
     )
-    database.execute("DROP TABLE events")
+    database.execute(
+        """CREATE TABLE user_ids AS SELECT person, user_id FROM events WHERE person = person_of(user_id)
+           UNION SELECT person, user_id FROM rankings WHERE person = person_of(user_id);
+           DROP TABLE events"""
+    )
     overlapping_days = rollups.drop_overlaps(database)
     database.derive("people", **BOT_LIMITS)
+    database.derive("person_clicks")
     database.derive("counts")
     database.run("add_counted")
     totals = database.arrow(statement("totals")).to_pylist()[0]

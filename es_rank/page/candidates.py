@@ -2,14 +2,14 @@
 
 from es_rank.config import Config
 from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED
-from es_rank.page.compose import NEW, TAIL, UNCERTAIN, Candidates, pool_size, tail_quota, MIN_POOL
+from es_rank.page.compose import MIN_POOL, NEW, TAIL, UNCERTAIN, Candidates, pool_size, tail_quota
 from es_rank.page.exact import scores_nothing
 from es_rank.page.hit import NOTHING, Hit, Ranked, first
 from es_rank.page.reading import Reader
 from es_rank.scoring.body import listed, matching
 from es_rank.scoring.boost import Boost, Json
 
-PROMOTABLE = "promotable"
+PROMOTABLE = ""  # a name that no business signal can have
 NEARBY_PAGES = 2
 
 
@@ -32,7 +32,7 @@ def search(name: str, body: Json, depth: int, config: Config, boost: Boost) -> J
     if name == TAIL:
         unwanted.append({"term": {HEAD: True}})
     elif boost.settled:
-        unwanted.append(boost.documents(boost.settled))
+        unwanted.append(boost.model.documents(boost.settled))
     elif not boost.posteriors:
         unwanted.append({"term": {SETTLED: True}})
     if name == NEW:

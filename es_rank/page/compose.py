@@ -7,6 +7,7 @@ the same seed, so a later page knows what the earlier ones showed.
 import random
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 from es_rank.config import Config
@@ -93,8 +94,7 @@ class Composer:
             pool = new + take(UNCERTAIN, pool_size(config, size))
             beliefs = [self._belief(hit, is_new=n < len(new)) for n, hit in enumerate(pool)]
             for index, propensity in explore.pick(beliefs, expected, self._rng):
-                pool[index].slot, pool[index].propensity = "explore", propensity
-                explored.append(pool[index])
+                explored.append(replace(pool[index], slot="explore", propensity=propensity))
 
         # Tail hits that earned their place are the last to make way, since the floor would only bring them back.
         quota = tail_quota(config, size)
@@ -104,12 +104,11 @@ class Composer:
         movable = earned + [hit for hit in page[fixed:] if hit.identity not in keep]
         lifted: list[Hit] = []
         if (short := min(needed - len(earned), size - fixed - len(explored) - len(earned))) > 0:
-            spare = [hit for hit in pool if not hit.head and hit.slot == "organic"]
+            picked = {hit.identity for hit in explored}
+            spare = [hit for hit in pool if not hit.head and hit.identity not in picked]
             if len(spare) < short:
                 spare += take(TAIL, short + MIN_POOL)
-            lifted = sorted(spare, key=lambda hit: -hit.score)[:short]
-            for hit in lifted:
-                hit.slot = "tail"
+            lifted = [replace(hit, slot="tail") for hit in sorted(spare, key=lambda hit: -hit.score)[:short]]
 
         staying = {hit.identity for hit in movable[: len(movable) - len(explored) - len(lifted)]}
         page[fixed:] = [hit for hit in page[fixed:] if hit.identity in staying] + lifted
@@ -150,5 +149,4 @@ class Composer:
         if chance >= self._config.swap or upper < fixed or len(page) < 2:
             return
         if upper > 0 or page[1].slot == "organic":
-            page[upper : upper + 2] = page[upper + 1], page[upper]
-            page[upper].swapped = page[upper + 1].swapped = True
+            page[upper : upper + 2] = (replace(hit, swapped=True) for hit in (page[upper + 1], page[upper]))

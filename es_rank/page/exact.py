@@ -1,8 +1,8 @@
 """The best hits by final score, without scoring every match, and a proof that none was missed.
 
 Two searches go out together. One rescores a window of the most relevant matches. The other scores the few
-champions in full: documents with evidence for this query, or with a lift above a threshold. Any other
-document is less relevant than the window's edge and less popular than the threshold, which bounds its score.
+champions in full: documents with evidence for this query, a business filter's matches, and those with a lift
+above a threshold. Any other document is less relevant than the window's edge and less popular than the threshold, which bounds its score.
 This is the threshold algorithm of Fagin, Lotem and Naor (2001).
 """
 
@@ -43,7 +43,7 @@ def first_shortcut(depth: int, boost: Boost) -> Shortcut | None:
 
 def window_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> Json:
     # The champions' search ranks the documents with evidence for this query, so here they sink.
-    sunk = [{"filter": boost.documents(list(boost.weights)), "weight": 0}] if boost.weights else []
+    sunk = [{"filter": boost.model.documents(list(boost.weights)), "weight": 0}] if boost.weights else []
     multipliers = boost.wrap(MATCH_ALL, boost.document_functions + sunk)
     # The second rescorer only makes each shard keep one hit more than the first rescores: its edge.
     rescore = [
@@ -54,7 +54,8 @@ def window_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> J
 
 
 def champion_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> Json | None:
-    champions = [boost.documents(list(boost.weights))] if boost.weights else []
+    champions = [boost.model.documents(list(boost.weights))] if boost.weights else []
+    champions += boost.filters.values()
     if shortcut.threshold < math.inf:
         champions.append({"range": {LIFT: {"gt": shortcut.threshold}}})
     if not champions:
@@ -73,7 +74,7 @@ def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, 
     raws = window["hits"]["hits"]
     edges = [float(raw["_score"]) / EDGE_SCALE for raw in raws if float(raw["_score"]) > _SCALED]
     inside = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
-    others = [hit for hit in inside if hit.parts.get("query") == boost.neutral and hit.lift <= shortcut.threshold]
+    others = [hit for hit in inside if not _is_champion(hit, shortcut, boost, reader)]
     hits = sorted(others + (reader.hits(champions, boosted=True) if champions else []), key=lambda hit: -hit.score)
     if len(edges) > boost.model.shards or _has_close_call(hits[: depth + 1]) or any(hit.score <= 0 for hit in hits[:depth]):
         return Proof(None, None)
@@ -97,6 +98,12 @@ def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, 
     if shortcut.window >= WIDE_WINDOW or is_flat or _has_few_matches(window):
         return Proof(None, None)
     return Proof(None, _fitting(Shortcut(WIDE_WINDOW, better.threshold), depth, boost))
+
+
+def _is_champion(hit: Hit, shortcut: Shortcut, boost: Boost, reader: Reader) -> bool:
+    if hit.lift > shortcut.threshold or hit.parts["query"] != boost.neutral:
+        return True
+    return any(reader.passes(hit, name) for name in boost.filters)
 
 
 def _fitting(shortcut: Shortcut, depth: int, boost: Boost) -> Shortcut | None:

@@ -9,6 +9,7 @@ from es_rank.page import candidates, exact
 from es_rank.page.compose import Composer, ShortListError
 from es_rank.page.exact import Shortcut
 from es_rank.page.hit import Hit, Ranked
+from es_rank.page.personal import HEAD, Personal, personalised
 from es_rank.page.reading import Reader, unfloored
 from es_rank.page.request import Mode, Request
 from es_rank.scoring.body import matching, rewrite, without
@@ -41,12 +42,15 @@ Flow = Generator[Searches, Searches, Found]
 
 
 class PageFlow:
-    def __init__(self, request: Request, config: Config, boost: Boost, seed: str) -> None:
+    def __init__(self, request: Request, config: Config, boost: Boost, seed: str, personal: Personal | None) -> None:
         self._request, self._config, self._boost, self._seed = request, config, boost, seed
         self._mode = request.mode(boost.model)
         is_nearby = self._mode is Mode.NEARBY
         tests = {candidates.PROMOTABLE: config.promote_filter} if is_nearby and config.promote_filter else {}
-        self._reader = Reader(request.body, boost, tests, (SETTLED,) if is_nearby else ())
+        fields = [*([SETTLED] if is_nearby else []), *(boost.model.interest_fields if personal else [])]
+        self._reader = Reader(request.body, boost, tests, fields)
+        self._personal = personal
+        self._least_depth = HEAD if personal else 0
         self._body = without(request.body, "from", "size", "sort", "aggs", "aggregations")
 
     def run(self, approach: Approach | None) -> Flow:
@@ -70,18 +74,19 @@ class PageFlow:
     def _nearby(self) -> Flow:
         request = self._request
         promotes = self._config.explore or self._config.tail_floor
-        depth = min(request.end + (candidates.NEARBY_PAGES * request.size if promotes else 0), self._boost.model.max_window)
+        depth = max(request.end + (candidates.NEARBY_PAGES * request.size if promotes else 0), self._least_depth)
+        depth = min(depth, self._boost.model.max_window)
         main = self._reader.asking(rewrite(self._body, self._boost)) | {"size": depth}
         replies = yield {MAIN: main} | self._aggregations()
-        organic = self._reader.hits(replies[MAIN], boosted=True)
+        organic = self._personalised(self._reader.hits(replies[MAIN], boosted=True))
         lists = candidates.nearby(organic, request.size, self._boost, self._reader)
         hits = Composer(organic, lists, self._config, self._boost, self._seed).page(request.start, request.size)
         return Found(_merged(replies, organic), hits)
 
     def _full(self, approach: Approach | None) -> Flow:
         request, config, boost = self._request, self._config, self._boost
-        depth = request.end
-        shortcut, depths = approach or (exact.first_shortcut(depth, boost), candidates.first_depths(config, request.size, depth))
+        depth = max(request.end, self._least_depth)
+        shortcut, depths = approach or (exact.first_shortcut(depth, boost), candidates.first_depths(config, request.size, request.end))
         is_deep = request.start >= DEEP and not any(name.lstrip("_").startswith("source") for name in request.params)
         listing = without(self._body, *_FETCHED) | {"_source": False} if is_deep else self._body
         main = self._reader.asking(without(listing, "min_score"))
@@ -103,7 +108,7 @@ class PageFlow:
             replies.pop(CHAMPIONS, None)
             replies |= yield self._organic_searches(main, aside, depth, shortcut)
 
-        depths = dict(depths)
+        organic, depths = self._personalised(organic), dict(depths)
         while True:
             lists = {name: self._list(replies[name], count) for name, count in depths.items()}
             composer = Composer(organic, candidates.fetched(lists), config, boost, self._seed)
@@ -111,7 +116,7 @@ class PageFlow:
                 hits = composer.page(request.start, request.size)
                 break
             except ShortListError as short:
-                depths[short.name] = max(candidates.full_depth(short.name, config, request.size, depth), 2 * depths.get(short.name, 0))
+                depths[short.name] = max(candidates.full_depth(short.name, config, request.size, request.end), 2 * depths.get(short.name, 0))
                 replies |= yield {short.name: list_search(short.name, depths[short.name])}
 
         if is_deep and hits:
@@ -127,6 +132,9 @@ class PageFlow:
         if champions := exact.champion_search(self._body, depth, shortcut, self._boost):
             searches[CHAMPIONS] = aside | champions
         return searches
+
+    def _personalised(self, organic: list[Hit]) -> list[Hit]:
+        return personalised(organic, self._personal) if self._personal else organic
 
     def _list(self, reply: Json, asked: int) -> Ranked:
         hits = self._reader.hits(reply, boosted=False)

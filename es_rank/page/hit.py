@@ -1,6 +1,6 @@
 """One search hit, and how to read it from the engine's reply."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ class Hit:
     lift: float = NEUTRAL
     head: bool = False
     pinned: bool = False
+    interests: Sequence[str] = ()
+    moved_by: str | None = None
     slot: str = "organic"
     propensity: float = 1.0
     swapped: bool = False

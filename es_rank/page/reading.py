@@ -1,9 +1,12 @@
 """Ask for what a hit's multipliers depend on, read it back, and leave no trace of having asked."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from es_rank.model import HEAD, LIFT, NEUTRAL
 from es_rank.page.hit import Hit, first
+from es_rank.page.personal import interests_in
+from es_rank.scoring import business
 from es_rank.scoring.body import MATCH_ALL, SCORE_FLOOR, listed, without
 from es_rank.scoring.boost import Boost, Json
 
@@ -14,11 +17,13 @@ NAME_PREFIX = "es_rank:"
 class Reader:
     """`tests` are filters, by name, whose match each hit should report."""
 
-    def __init__(self, body: Json, boost: Boost, tests: dict[str, Json], more_fields: tuple[str, ...] = ()) -> None:
-        self._boost, self._id_field, self._tests = boost, boost.model.id_field, tests
+    def __init__(self, body: Json, boost: Boost, tests: dict[str, Json], more_fields: Sequence[str] = ()) -> None:
+        self._boost, self._id_field, self._tests = boost, boost.model.id_field, tests | boost.filters
+        self._interest_fields = [name for name in boost.model.interest_fields if name in more_fields]
         self._theirs = listed(body.get("docvalue_fields"))
         self._sorted = "sort" in body
         ours = [LIFT, HEAD, *more_fields, *listed(self._id_field)]
+        ours += [signal.field for signal in boost.business.values() if signal.field]
         named = {_name(each) for each in self._theirs}
         self._asked = [name for name in dict.fromkeys(ours) if name not in named]
         wanted = [_name(each) for key in ("docvalue_fields", "fields", "stored_fields") for each in listed(body.get(key))]
@@ -46,6 +51,9 @@ class Reader:
         given = float(raw.get("_score") or 0)
         pinned = given > PINNED_SCORE
         parts = self._boost.parts(keys, lift)
+        for name, signal in self._boost.business.items():
+            value = first(fields, signal.field, None) if signal.field else _matches(raw, name)
+            parts[name] = business.multiplier(signal, value)
         multiplier = 1.0 if pinned else self._boost.multiplier(parts)
         return Hit(
             (raw["_index"], raw["_id"], raw.get("_routing")),
@@ -57,11 +65,12 @@ class Reader:
             lift,
             first(fields, HEAD, False) is True,
             pinned,
+            interests_in(fields, self._interest_fields) if self._interest_fields else (),
             raw=raw,
         )
 
     def passes(self, hit: Hit, test: str) -> bool:
-        return test not in self._tests or NAME_PREFIX + test in hit.raw.get("matched_queries", ())
+        return test not in self._tests or _matches(hit.raw, test)
 
     def finished(self, hit: Hit) -> Json:
         """The hit as the user should see it."""
@@ -84,6 +93,10 @@ class Reader:
 def unfloored(score: float) -> float:
     """0 where the engine's own score was 0."""
     return score if score > 2**14 * SCORE_FLOOR else 0.0
+
+
+def _matches(raw: Json, test: str) -> bool:
+    return NAME_PREFIX + test in raw.get("matched_queries", ())
 
 
 def _name(field: Any) -> str:

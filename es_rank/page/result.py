@@ -75,6 +75,8 @@ def page_of(response: Json, hits: list[Hit], request: Request, visit: Visit, ver
     impressions = []
     for position, hit in enumerate(hits, request.start + 1):
         hit.raw["_es_rank"] = {"relevance": hit.relevance, "multiplier": hit.multiplier, "slot": hit.slot, "signals": hit.parts}
+        if hit.moved_by:
+            hit.raw["_es_rank"]["interest"] = hit.moved_by
         impressions.append(
             {
                 **shared,

@@ -7,6 +7,7 @@ from typing import Any
 
 from es_rank.config import Config
 from es_rank.model import NEUTRAL, NO_EVIDENCE, Model, QueryEvidence
+from es_rank.scoring import business
 from es_rank.scoring.popularity import Popularity
 
 Json = dict[str, Any]
@@ -32,14 +33,17 @@ class Boost:
         self.popularity = Popularity.of(model.fit, config)
         w_query = 0.0 if evidence is None else config.w_query
         self.neutral = 1 + w_query * query_pop(NEUTRAL)
-        self.cap = (1 + config.w) * (1 + w_query)
+        self.business = config.business
+        self.cap = (1 + config.w) * (1 + w_query) * math.prod(1 + signal.w for signal in self.business.values())
+        self.filters = {name: signal.filter for name, signal in self.business.items() if signal.filter is not None}
+        self.ambiguity = evidence.ambiguity if evidence else 0.0
 
         # Gamma posteriors of each pair's lift, as (shape, rate).
         shape = model.fit.pair_prior * model.fit.pair_strength
         self.pair_prior = (shape, shape)
         self.posteriors = {
             key: (shape + clicks, shape + examinations * model.fit.pair_prior)
-            for key, clicks, examinations in zip(*(evidence or NO_EVIDENCE), strict=True)
+            for key, clicks, examinations in zip(*(evidence or NO_EVIDENCE)[:3], strict=True)
         }
         self.settled = [key for key, (_, rate) in self.posteriors.items() if rate - shape >= SETTLED_CLICKS]
 
@@ -50,20 +54,15 @@ class Boost:
         for key, weight in self.weights.items():
             by_weight[weight].append(key)
 
-        self.document_functions = [self.popularity.function(config.w, self.neutral)]
+        self.document_functions = [self.popularity.function(config.w, self.neutral), *map(business.function, self.business.values())]
         self.functions = self.document_functions + [
-            {"filter": self.documents(keys), "weight": weight} for weight, keys in by_weight.items()
+            {"filter": model.documents(keys), "weight": weight} for weight, keys in by_weight.items()
         ]
 
     def _weight(self, lift: float, w_query: float) -> float:
         step = math.log1p(w_query) / PAIR_STEPS
         steps = round(math.log((1 + w_query * query_pop(lift)) / self.neutral) / step)
         return max(1 / self.neutral, min((1 + w_query) / self.neutral, math.exp(steps * step)))
-
-    def documents(self, keys: list[str]) -> Json:
-        """A filter for the documents with these logged ids."""
-        field = self.model.id_field
-        return {"terms": {field: keys}} if field else {"ids": {"values": keys}}
 
     def wrap(self, query: Json, functions: list[Json] | None = None) -> Json:
         # `max_boost` keeps the cap even for a document that holds several logged ids.
@@ -88,11 +87,12 @@ class Boost:
         return min(self.cap, math.prod(parts.values()))
 
     def most(self, lift: float = math.inf) -> float:
-        """The largest multiplier of a document without pair evidence whose lift is at most `lift`."""
-        return self.neutral * (1 + self.w * (1.0 if lift == math.inf else self.popularity(lift)))
+        """The largest multiplier up to `lift`, for a document with no pair evidence and no business filter."""
+        by_field = math.prod(1 + signal.w for signal in self.business.values() if signal.field)
+        return self.neutral * by_field * (1 + self.w * (1.0 if lift == math.inf else self.popularity(lift)))
 
     def lift_needed(self, multiplier: float) -> float:
-        """The lift below which a document without pair evidence cannot reach `multiplier`."""
+        """The lift below which such a document cannot reach `multiplier`."""
         if multiplier >= self.most():
             return math.inf
         if multiplier <= self.most(0):

@@ -27,6 +27,7 @@ class Published:
     def __init__(self, index: str, config: Config) -> None:
         self.index, self.side, self._config = index, side_name(index), config
         self._model: Model | None = None
+        self.secret = ""
         self._due = self._paused_until = -math.inf
         self._lock = threading.Lock()
         self._boosts: LRUCache[tuple[str, str | None], Boost] = LRUCache(
@@ -44,8 +45,8 @@ class Published:
 
     def reload(self, timeout: float | None = None) -> Calls[None]:
         try:
-            found = yield Call("get", {"index": self.side, "id": STATE_ID, "_source_includes": "current"}, timeout)
-            model = Model.from_dict(found["_source"]["current"])
+            found = yield Call("get", {"index": self.side, "id": STATE_ID, "_source_includes": "current,secret"}, timeout)
+            model, self.secret = Model.from_dict(found["_source"]["current"]), found["_source"]["secret"]
         except Exception as error:
             self._due = time.monotonic() + PAUSE_SECONDS
             if status_of(error) == 404:

@@ -5,7 +5,9 @@ from typing import Any
 from es_rank.config import Config
 from es_rank.engine.client import Json
 from es_rank.page.result import Page, Visit
+from es_rank.serving import people
 from es_rank.serving.calls import run, run_async
+from es_rank.serving.people import Recent
 from es_rank.serving.searching import Searching
 
 
@@ -29,11 +31,15 @@ class Ranker(_Base):
         query: str | None = None,
         session_id: str | None = None,
         user_id: str | None = None,
+        recent: Recent = (),
         enabled: bool = True,
         **params: Any,
     ) -> Page:
-        """Search with popularity, the tail floor and exploration. `params` go to the client's `search`."""
-        return run(self._searching.search(body, Visit(query, session_id, user_id), enabled, params), self.client)
+        """Search with popularity, the tail floor and exploration. `params` go to the client's `search`.
+
+        `recent` is what the person just looked at: document ids, or attributes such as {"category": "shoes"}.
+        """
+        return run(self._searching.search(body, Visit(query, session_id, user_id), recent, enabled, params), self.client)
 
     def rewrite(self, body: Any, *, query: str | None = None) -> Json:
         """The body with the multipliers as one function_score, to send yourself."""
@@ -42,6 +48,18 @@ class Ranker(_Base):
     def refresh(self) -> None:
         """Reload the published model now, not at the next interval."""
         run(self._searching.published.reload(), self.client)
+
+    def interests(self, user_id: str) -> dict[str, float]:
+        """A person's stored interests, each with an affinity from 0 to 1."""
+        return run(people.shown(self._searching.published, user_id), self.client)
+
+    def dismiss(self, user_id: str, interest: str) -> None:
+        """Stop an interest, such as "category=shoes", from moving this person's hits."""
+        run(people.dismiss(self._searching.published, user_id, interest), self.client)
+
+    def forget(self, user_id: str) -> None:
+        """Delete a person's profile. Their clicks until now never build another."""
+        run(people.forget(self._searching.published, user_id), self.client)
 
 
 class AsyncRanker(_Base):
@@ -54,10 +72,11 @@ class AsyncRanker(_Base):
         query: str | None = None,
         session_id: str | None = None,
         user_id: str | None = None,
+        recent: Recent = (),
         enabled: bool = True,
         **params: Any,
     ) -> Page:
-        calls = self._searching.search(body, Visit(query, session_id, user_id), enabled, params)
+        calls = self._searching.search(body, Visit(query, session_id, user_id), recent, enabled, params)
         return await run_async(calls, self.client)
 
     async def rewrite(self, body: Any, *, query: str | None = None) -> Json:
@@ -65,3 +84,12 @@ class AsyncRanker(_Base):
 
     async def refresh(self) -> None:
         await run_async(self._searching.published.reload(), self.client)
+
+    async def interests(self, user_id: str) -> dict[str, float]:
+        return await run_async(people.shown(self._searching.published, user_id), self.client)
+
+    async def dismiss(self, user_id: str, interest: str) -> None:
+        await run_async(people.dismiss(self._searching.published, user_id, interest), self.client)
+
+    async def forget(self, user_id: str) -> None:
+        await run_async(people.forget(self._searching.published, user_id), self.client)

@@ -10,15 +10,18 @@ from cachetools import TTLCache
 
 from es_rank.config import Config
 from es_rank.engine.client import Json, status_of
-from es_rank.errors import EngineError
+from es_rank.errors import EngineError, RefusedError
 from es_rank.model import Model, normalise_query
 from es_rank.page.flow import Approach, Found, PageFlow
+from es_rank.page.personal import Personal
 from es_rank.page.request import Request
 from es_rank.page.result import Page, Visit, page_of, unranked
 from es_rank.progress import log
 from es_rank.scoring import body as bodies
-from es_rank.serving import calls
+from es_rank.scoring.boost import Boost
+from es_rank.serving import calls, people
 from es_rank.serving.calls import Calls
+from es_rank.serving.people import Recent
 from es_rank.serving.published import Published
 
 REMEMBERED_SEARCHES = 20_000
@@ -39,7 +42,7 @@ class Searching:
             body = bodies.rewrite(body, (yield from self.published.boost(model, query)))
         return copy.deepcopy(body)
 
-    def search(self, given: Any, visit: Visit, enabled: bool, params: Json) -> Calls[Page]:
+    def search(self, given: Any, visit: Visit, recent: Recent, enabled: bool, params: Json) -> Calls[Page]:
         request = Request.of(given, params)
         if enabled:
             request.check()
@@ -47,7 +50,7 @@ class Searching:
         id_field = model.id_field if model else self.config.id_field
         if model and request.is_ranked:
             try:
-                found = yield from self._ranked(request, visit, model)
+                found = yield from self._ranked(request, visit, recent, model)
                 return page_of(found.response, found.hits, request, visit, model.version, id_field)
             except Exception as error:
                 if _engine_is_unreachable(error):
@@ -66,8 +69,9 @@ class Searching:
         drop_id = asks_id and not {"fields", "docvalue_fields", "collapse"} & body.keys()
         return page_of(response, unranked(response, id_field, drop_id=drop_id), request, visit, None, id_field)
 
-    def _ranked(self, request: Request, visit: Visit, model: Model) -> Calls[Found]:
+    def _ranked(self, request: Request, visit: Visit, recent: Recent, model: Model) -> Calls[Found]:
         boost = yield from self.published.boost(model, visit.query)
+        personal = yield from self._personal(visit, recent, boost)
         body, params = request.body, request.params
         selection = orjson.dumps([body.get("query"), body.get("post_filter")], default=str, option=orjson.OPT_NON_STR_KEYS)
         visitor = visit.session_id or visit.user_id
@@ -77,11 +81,11 @@ class Searching:
         topic = normalise_query(visit.query)
         # Not the body, which may carry the time of the request and so differ from page to page.
         seed = f"{visitor or model.version}|{topic}"
-        key = hash((model.version, topic, selection, request.start, request.size))
+        key = hash((model.version, topic, selection, request.start, request.size, personal is None))
         with self._lock:
             approach = self._approaches.get(key)
 
-        flow = PageFlow(request, self.config, boost, seed).run(approach)
+        flow = PageFlow(request, self.config, boost, seed, personal).run(approach)
         try:
             searches = next(flow)
             while True:
@@ -92,6 +96,20 @@ class Searching:
             with self._lock:
                 self._approaches[key] = found.approach
         return found
+
+    def _personal(self, visit: Visit, recent: Recent, boost: Boost) -> Calls[Personal | None]:
+        strength = self.config.lambda_max * boost.ambiguity
+        if not (strength and boost.model.interest_fields and self.published.is_answering):
+            return None
+        try:
+            liked = yield from people.interests(self.published, boost.model, visit.user_id, recent)
+        except RefusedError as error:
+            log.warning("The search was not personalised. %s", error)
+            return None
+        except Exception as error:
+            self.published.note_fault(error)
+            return None
+        return Personal(strength, self.config.personal_band, liked) if liked else None
 
 
 def _engine_is_unreachable(error: Exception) -> bool:

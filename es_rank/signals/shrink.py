@@ -18,6 +18,9 @@ DOCUMENT_PRIOR_CLICKS = 3.0
 PAIR_PRIOR_CLICKS = 1.0
 MAX_PAIRS = 200
 MIN_PAIR_CLICKS = 0.01
+# A query may be personalised in full from this entropy in bits, and not at all if its best answer leads the
+# next this many times over, or if it has fewer clicks than this.
+AMBIGUITY = {"full_entropy": 2.5, "clear_lead": 4, "min_clicks": 5}
 HEAD_QUANTILE = 0.8
 # A document keeps a flag until it is well below the flag's line, so that flags do not flicker.
 KEPT_ABOVE = 0.7
@@ -96,6 +99,8 @@ def _shrink_pairs(database: Database, weighing: Weighing, config: Config) -> Pri
         top_count=4 * DOCUMENT_PRIOR_CLICKS,
         min_weight=MIN_PAIR_CLICKS,
         max_pairs=MAX_PAIRS,
+        strength=f"{fitted.strength:.4g}",
+        **AMBIGUITY,
     )
     return fitted
 

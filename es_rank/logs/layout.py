@@ -87,7 +87,7 @@ def _of_json(text: str, config: Config) -> Layout:
     root = "/_source" if any("_source" in record for record in records) else ""
     records = [record.get("_source", record) for record in records]
     pointers = {".".join(path): _pointer(path) for record in records for path in _paths(record)}
-    native = _plain(config.columns.get("doc_id", "doc_id")) in map(_plain, pointers)
+    native = plain_name(config.columns.get("doc_id", "doc_id")) in map(plain_name, pointers)
     if not native and ("action_name" in pointers or {"query_id", "user_query"} <= pointers.keys()):
         return Layout("json", "ubi", root=root)
     if not native and {"event", "id", "timestamp"} <= pointers.keys():
@@ -118,7 +118,7 @@ def _pointer(path: tuple[str, ...]) -> str:
     return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
@@ -126,12 +126,12 @@ def _match(names: Iterable[str], config: Config) -> dict[str, str]:
     """Our column names, mapped to the file's."""
     by_plain: dict[str, str] = {}
     for name in names:
-        by_plain.setdefault(_plain(name), name)
-    mapped = {ours: by_plain.get(_plain(theirs)) for ours, theirs in config.columns.items()}
+        by_plain.setdefault(plain_name(name), name)
+    mapped = {ours: by_plain.get(plain_name(theirs)) for ours, theirs in config.columns.items()}
     columns: dict[str, str] = {ours: theirs for ours, theirs in mapped.items() if theirs is not None}
     for ours in get_args(Column):
         for name in (ours, *_OTHER_NAMES.get(ours, ())):
-            if (theirs := by_plain.get(_plain(name))) and theirs not in columns.values():
+            if (theirs := by_plain.get(plain_name(name))) and theirs not in columns.values():
                 columns.setdefault(ours, theirs)
     return columns
 

@@ -4,7 +4,7 @@ from es_rank.config import Config
 from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED
 from es_rank.page.compose import MIN_POOL, NEW, TAIL, UNCERTAIN, Candidates, pool_size, tail_quota
 from es_rank.page.exact import scores_nothing
-from es_rank.page.hit import NOTHING, Hit, Ranked, first
+from es_rank.page.hit import NOTHING, Hit, Ranked
 from es_rank.page.reading import Reader
 from es_rank.scoring.body import listed, matching
 from es_rank.scoring.boost import Boost, Json
@@ -32,7 +32,7 @@ def search(name: str, body: Json, depth: int, config: Config, boost: Boost) -> J
     if name == TAIL:
         unwanted.append({"term": {HEAD: True}})
     elif boost.settled:
-        unwanted.append(boost.model.documents(boost.settled))
+        unwanted.append(boost.model.documents(list(boost.settled)))
     elif not boost.posteriors:
         unwanted.append({"term": {SETTLED: True}})
     if name == NEW:
@@ -60,12 +60,8 @@ def fetched(lists: dict[str, Ranked]) -> Candidates:
 
 
 def nearby(organic: list[Hit], size: int, boost: Boost, reader: Reader) -> Candidates:
-    settled = set(boost.settled)
-
     def is_candidate(name: str, hit: Hit) -> bool:
-        if name == TAIL:
-            return not hit.head
-        return hit.key not in settled if boost.posteriors else first(hit.raw.get("fields", {}), SETTLED, False) is not True
+        return not hit.head if name == TAIL else boost.is_uncertain(hit.key, hit.settled)
 
     def candidates(name: str, end: int) -> Ranked:
         if name == NEW:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import islice
 
 from es_rank.config import Config
+from es_rank.model import normalise_query
 from es_rank.page import explore
 from es_rank.page.explore import Belief
 from es_rank.page.hit import Hit, Ranked
@@ -30,6 +31,11 @@ class ShortListError(Exception):
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+
+def seed_for(visitor: str, query: str | None) -> str:
+    """Not from the body, which may carry the time of the request and so differ from page to page."""
+    return f"{visitor}|{normalise_query(query)}"
 
 
 def pool_size(config: Config, size: int) -> int:

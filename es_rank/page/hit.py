@@ -18,6 +18,7 @@ class Hit:
     parts: dict[str, float] = field(default_factory=dict)
     lift: float = NEUTRAL
     head: bool = False
+    settled: bool = False
     pinned: bool = False
     interests: Sequence[str] = ()
     moved_by: str | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from es_rank.model import HEAD, LIFT, NEUTRAL
+from es_rank.model import HEAD, LIFT, NEUTRAL, SETTLED
 from es_rank.page.hit import Hit, first
 from es_rank.page.personal import interests_in
 from es_rank.scoring import business
@@ -45,7 +45,7 @@ class Reader:
     def hit(self, raw: Json, *, boosted: bool) -> Hit:
         fields = raw.get("fields", {})
         keys = fields.get(self._id_field, ()) if self._id_field else (raw["_id"],)
-        lift = first(fields, LIFT, NEUTRAL)
+        lift = first(fields, LIFT, NEUTRAL, SETTLED)
         if isinstance(lift, str):  # mapped as text in some other index behind the alias
             lift = NEUTRAL
         given = float(raw.get("_score") or 0)
@@ -64,6 +64,7 @@ class Reader:
             {} if pinned else parts,
             lift,
             first(fields, HEAD, False) is True,
+            first(fields, SETTLED, False) is True,
             pinned,
             interests_in(fields, self._interest_fields) if self._interest_fields else (),
             raw=raw,

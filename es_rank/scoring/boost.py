@@ -45,7 +45,7 @@ class Boost:
             key: (shape + clicks, shape + examinations * model.fit.pair_prior)
             for key, clicks, examinations in zip(*(evidence or NO_EVIDENCE)[:3], strict=True)
         }
-        self.settled = [key for key, (_, rate) in self.posteriors.items() if rate - shape >= SETTLED_CLICKS]
+        self.settled = {key: None for key, (_, rate) in self.posteriors.items() if rate - shape >= SETTLED_CLICKS}
 
         # The pairs whose multiplier is not the neutral one, relative to it.
         weights = {key: self._weight(a / b, w_query) for key, (a, b) in self.posteriors.items() if w_query}
@@ -82,6 +82,10 @@ class Boost:
         for key in keys:
             weight *= self.weights.get(str(key), 1.0)
         return {"popularity": 1 + self.w * self.popularity(lift), "query": self.neutral * weight}
+
+    def is_uncertain(self, key: str, document_is_settled: bool) -> bool:
+        """For this query if it has evidence, or else across all queries."""
+        return key not in self.settled if self.posteriors else not document_is_settled
 
     def multiplier(self, parts: dict[str, float]) -> float:
         return min(self.cap, math.prod(parts.values()))

@@ -11,7 +11,8 @@ from cachetools import TTLCache
 from es_rank.config import Config
 from es_rank.engine.client import Json, status_of
 from es_rank.errors import EngineError, RefusedError
-from es_rank.model import Model, normalise_query
+from es_rank.model import Model
+from es_rank.page.compose import seed_for
 from es_rank.page.flow import Approach, Found, PageFlow
 from es_rank.page.personal import Personal
 from es_rank.page.request import Request
@@ -78,10 +79,8 @@ class Searching:
         if visitor and "preference" not in params and "pit" not in body:
             # Replicas order ties differently, so a session keeps to one.
             params = params | {"preference": hashlib.sha256(str(visitor).encode(errors="replace")).hexdigest()[:8]}
-        topic = normalise_query(visit.query)
-        # Not the body, which may carry the time of the request and so differ from page to page.
-        seed = f"{visitor or model.version}|{topic}"
-        key = hash((model.version, topic, selection, request.start, request.size, personal is None))
+        seed = seed_for(visitor or model.version, visit.query)
+        key = hash((model.version, visit.query, selection, request.start, request.size, personal is None))
         with self._lock:
             approach = self._approaches.get(key)
 

@@ -1,0 +1,46 @@
+"""A catalogue with queries and graded answers, and each query's best text matches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import bm25s
+import numpy as np
+
+CANDIDATES = 200
+
+
+class Product(NamedTuple):
+    id: str
+    text: str
+    category: str | None = None
+
+
+class Matches(NamedTuple):
+    """One query's candidates, most relevant first."""
+
+    products: np.ndarray
+    relevance: np.ndarray
+
+
+@dataclass(frozen=True)
+class Collection:
+    products: list[Product]
+    grades: Mapping[str, Mapping[str, float]]  # by query and product id, from 0 to 1
+    matches: dict[str, Matches]
+
+    @classmethod
+    def ranked_by_bm25(cls, products: list[Product], grades: Mapping[str, Mapping[str, float]]) -> "Collection":
+        def words(texts: list[str]) -> list[list[str]]:
+            options = {"stopwords": None, "token_pattern": r"\w+", "return_ids": False, "show_progress": False}
+            return list(bm25s.tokenize(texts, **options))
+
+        index = bm25s.BM25(k1=1.2, b=0.75, method="lucene")
+        index.index(words([product.text for product in products]), show_progress=False)
+        matches = {}
+        for query, terms in zip(grades, words(list(grades)), strict=True):
+            scores = index.get_scores(terms).astype(float) if terms else np.zeros(0)
+            best = np.argsort(-scores, kind="stable")[: min(CANDIDATES, np.count_nonzero(scores))]
+            if len(best):
+                matches[query] = Matches(best, scores[best])
+        return cls(products, grades, matches)

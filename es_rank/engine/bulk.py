@@ -16,6 +16,7 @@ from es_rank.errors import EngineError
 MAX_ACTIONS = 2000
 MAX_BYTES = 2_000_000  # small hosted clusters accept 10 MiB
 MAX_LISTED = 100
+_PARAMS = {"filter_path": "items.*.status,items.*.error", "timeout": "15s"}  # the wait for a missing shard
 _RETRIED_ITEMS = (409, 429, 500, 502, 503, 504)
 
 
@@ -102,7 +103,7 @@ class BulkWriter:
             return self._send(batch[:half]) | self._send(batch[half:])
         try:
             self.guard()
-            reply = self.engine.once("POST", "/_bulk", b"".join(batch), filter_path="items.*.status,items.*.error")
+            reply = self.engine.once("POST", "/_bulk", b"".join(batch), **_PARAMS)
         except EngineError as error:
             # Some engines drop the connection instead of answering 413, and a time-out also calls for less.
             if error.status in (413, None) and len(batch) > 1:

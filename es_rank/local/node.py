@@ -73,9 +73,8 @@ class Node:
 
     def launch(self) -> None:
         """Start the process without waiting for it to answer."""
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                raise EngineError(f"Port {self.port} is in use. Choose another with --port.")
+        if self._is_listening():
+            raise EngineError(f"Port {self.port} is in use. Choose another with --port.")
         prefix, folder = installed(self.version), Path(self.folder)
         environment = {
             "PATH": os.defpath,
@@ -121,8 +120,14 @@ class Node:
         if process := self.process():
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            while self.process():
+            # The process counts as ended a moment before its threads let go of the port.
+            deadline = time.monotonic() + 10
+            while (self.process() or self._is_listening()) and time.monotonic() < deadline:
                 time.sleep(0.05)
+
+    def _is_listening(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def remove(self) -> None:
         self.kill()

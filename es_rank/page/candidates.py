@@ -3,7 +3,6 @@
 from es_rank.config import Config
 from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED
 from es_rank.page.compose import MIN_POOL, NEW, TAIL, UNCERTAIN, Candidates, pool_size, tail_quota
-from es_rank.page.exact import scores_nothing
 from es_rank.page.hit import NOTHING, Hit, Ranked
 from es_rank.page.reading import Reader
 from es_rank.scoring.body import listed, matching
@@ -37,7 +36,7 @@ def search(name: str, body: Json, depth: int, config: Config, boost: Boost) -> J
         unwanted.append({"term": {SETTLED: True}})
     if name == NEW:
         wanted.append(_new_documents(boost))
-    query = matching(body, floor=scores_nothing(body))
+    query = matching(body, floor=False)
     return {"query": {"bool": {"must": query, "filter": wanted, "must_not": unwanted}}, "size": depth}
 
 

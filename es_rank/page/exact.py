@@ -14,7 +14,7 @@ from typing import NamedTuple
 from es_rank.model import LIFT, NEUTRAL
 from es_rank.page.hit import Hit
 from es_rank.page.reading import Reader
-from es_rank.scoring.body import MATCH_ALL, matching, rescorer
+from es_rank.scoring.body import MATCH_ALL, listed, matching, rescorer
 from es_rank.scoring.boost import Boost, Json
 
 WINDOW = 200
@@ -50,7 +50,7 @@ def window_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> J
         rescorer(multipliers, shortcut.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE),
         rescorer({"match_none": {}}, shortcut.window),
     ]
-    return {"query": matching(body, floor=scores_nothing(body)), "size": depth + boost.model.shards, "rescore": rescore}
+    return {"query": matching(body, floor=_only_filters(body.get("query"))), "size": depth + boost.model.shards, "rescore": rescore}
 
 
 def champion_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> Json | None:
@@ -60,14 +60,17 @@ def champion_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) ->
         champions.append({"range": {LIFT: {"gt": shortcut.threshold}}})
     if not champions:
         return None
-    among = {"must": matching(body, floor=scores_nothing(body)), "filter": {"bool": {"should": champions}}}
+    among = {"must": matching(body, floor=_only_filters(body.get("query"))), "filter": {"bool": {"should": champions}}}
     return {"query": boost.wrap({"bool": among}), "size": depth}
 
 
-def scores_nothing(body: Json) -> bool:
-    """Whether this is plainly a filter. Any other zero score fails the proof, and is dealt with then."""
-    clauses = body.get("query", {}).get("bool")
-    return isinstance(clauses, dict) and not clauses.get("must") and bool(clauses.get("filter") or not clauses.get("should"))
+def _only_filters(query: Json | None) -> bool:
+    """Whether a match may plainly score 0. Any other zero fails the proof, and is dealt with then."""
+    if (clauses := (query or {}).get("bool")) is None:
+        return False
+    if must := listed(clauses.get("must")):
+        return all(map(_only_filters, must))
+    return bool(clauses.get("filter") or not clauses.get("should"))
 
 
 def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader) -> Proof:
@@ -91,8 +94,7 @@ def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, 
     better = Shortcut(shortcut.window, _as_float(max(needed * 0.99, NEUTRAL)))
     if last.score > bound * (1 + _ROUNDING) or (can_tie and last.score >= bound * (1 - _ROUNDING)):
         return Proof(hits[:depth], None if _has_few_matches(window) else better)
-    reaches = needed >= NEUTRAL or (can_tie and last.score >= edge * boost.most(NEUTRAL) * (1 - _ROUNDING))
-    if reaches and better.threshold < shortcut.threshold:
+    if better.threshold < shortcut.threshold:
         return Proof(None, better)
     is_flat = bool(inside) and inside[0].relevance <= edge * (1 + _ROUNDING)
     if shortcut.window >= WIDE_WINDOW or is_flat or _has_few_matches(window):

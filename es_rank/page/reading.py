@@ -21,7 +21,6 @@ class Reader:
         self._boost, self._id_field, self._tests = boost, boost.model.id_field, tests | boost.filters
         self._interest_fields = [name for name in boost.model.interest_fields if name in more_fields]
         self._theirs = listed(body.get("docvalue_fields"))
-        self._sorted = "sort" in body
         ours = [LIFT, HEAD, *more_fields, *listed(self._id_field)]
         ours += [signal.field for signal in boost.business.values() if signal.field]
         named = {_name(each) for each in self._theirs}
@@ -45,10 +44,10 @@ class Reader:
     def hit(self, raw: Json, *, boosted: bool) -> Hit:
         fields = raw.get("fields", {})
         keys = fields.get(self._id_field, ()) if self._id_field else (raw["_id"],)
-        lift = first(fields, LIFT, NEUTRAL, SETTLED)
+        lift = first(fields, LIFT, NEUTRAL)
         if isinstance(lift, str):  # mapped as text in some other index behind the alias
             lift = NEUTRAL
-        given = float(raw.get("_score") or 0)
+        given = float(raw.get("_score") or (0 if boosted else SCORE_FLOOR))
         pinned = given > PINNED_SCORE
         parts = self._boost.parts(keys, lift)
         for name, signal in self._boost.business.items():
@@ -84,8 +83,6 @@ class Reader:
         if self._tests:
             _drop_our_names(raw)
         if raw.get("_score") is not None:
-            if self._sorted:
-                raw.setdefault("sort", [hit.score])
             hit.relevance, hit.score = unfloored(hit.relevance), unfloored(hit.score)
             raw["_score"] = hit.score
         return raw

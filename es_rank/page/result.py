@@ -59,7 +59,7 @@ def unranked(response: Json, id_field: str | None, *, drop_id: bool) -> list[Hit
             raw["fields"].pop(id_field, None)
             if not raw["fields"]:
                 del raw["fields"]
-        hits.append(Hit(key, key and str(key), raw.get("_score"), raw.get("_score"), raw=raw))
+        hits.append(Hit(key, "" if key is None else str(key), raw.get("_score"), raw.get("_score"), raw=raw))
     return hits
 
 

@@ -44,7 +44,7 @@ def clauses(query: Any) -> Iterator[str]:
 
 
 def sort_keys(body: Json) -> list[str]:
-    return [key for item in listed(body.get("sort")) for key in ([item] if isinstance(item, str) else item)]
+    return [key for item in listed(body.get("sort")) for key in (item if isinstance(item, Mapping) else [item])]
 
 
 def ordered_by_score(body: Json) -> bool:
@@ -52,7 +52,7 @@ def ordered_by_score(body: Json) -> bool:
 
 
 def has_pins(body: Json) -> bool:
-    return not _PINNING.isdisjoint(body.get("query", ()))
+    return not _PINNING.isdisjoint(list(clauses(body.get("query")))[:1])
 
 
 def check_boostable(body: Json) -> None:

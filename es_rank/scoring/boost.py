@@ -12,17 +12,21 @@ from es_rank.scoring.popularity import Popularity
 
 Json = dict[str, Any]
 
-# The lift at which a query-document pair earns half of `w_query`.
-PAIR_HALF_LIFT = 2.0
+NEUTRAL_POP = 0.1
+POWER = 2
+MIN_TOP_LIFT = 3.0
+TOP_RANK = 1
 # The engine takes one filter for each distinct multiplier, so they are rounded to this many steps.
 PAIR_STEPS = 32
 # A pair is settled once an average document would have earned this many clicks in its place.
 SETTLED_CLICKS = 0.5
 
 
-def query_pop(lift: float) -> float:
-    """Squared, so that middling pairs stay near neutral and proven ones stand out."""
-    return lift**2 / (lift**2 + PAIR_HALF_LIFT**2)
+def query_pop(lift: float, top: float) -> float:
+    """From 0 at no clicks, through one neutral value, to 1 at `top`."""
+    if lift <= NEUTRAL:
+        return float(NEUTRAL_POP * lift**POWER)
+    return float(NEUTRAL_POP + (1 - NEUTRAL_POP) * min(1, (lift**POWER - 1) / (top**POWER - 1)))
 
 
 class Boost:
@@ -32,7 +36,7 @@ class Boost:
         self.model, self.w = model, config.w
         self.popularity = Popularity.of(model.fit, config)
         w_query = 0.0 if evidence is None else config.w_query
-        self.neutral = 1 + w_query * query_pop(NEUTRAL)
+        self.neutral = 1 + w_query * NEUTRAL_POP
         self.business = config.business
         self.cap = (1 + config.w) * (1 + w_query) * math.prod(1 + signal.w for signal in self.business.values())
         self.filters = {name: signal.filter for name, signal in self.business.items() if signal.filter is not None}
@@ -48,7 +52,9 @@ class Boost:
         self.settled = {key: None for key, (_, rate) in self.posteriors.items() if rate - shape >= SETTLED_CLICKS}
 
         # The pairs whose multiplier is not the neutral one, relative to it.
-        weights = {key: self._weight(a / b, w_query) for key, (a, b) in self.posteriors.items() if w_query}
+        lifts = {key: a / b for key, (a, b) in self.posteriors.items() if w_query}
+        top = max([MIN_TOP_LIFT, *sorted(lifts.values(), reverse=True)[TOP_RANK - 1 : TOP_RANK]])
+        weights = {key: self._weight(query_pop(lift, top), w_query) for key, lift in lifts.items()}
         self.weights = {key: weight for key, weight in weights.items() if weight != 1}
         by_weight = defaultdict(list)
         for key, weight in self.weights.items():
@@ -59,9 +65,9 @@ class Boost:
             {"filter": model.documents(keys), "weight": weight} for weight, keys in by_weight.items()
         ]
 
-    def _weight(self, lift: float, w_query: float) -> float:
+    def _weight(self, pop: float, w_query: float) -> float:
         step = math.log1p(w_query) / PAIR_STEPS
-        steps = round(math.log((1 + w_query * query_pop(lift)) / self.neutral) / step)
+        steps = round(math.log((1 + w_query * pop) / self.neutral) / step)
         return max(1 / self.neutral, min((1 + w_query) / self.neutral, math.exp(steps * step)))
 
     def wrap(self, query: Json, functions: list[Json] | None = None) -> Json:

@@ -25,8 +25,9 @@ def exported(config: Config, model: Model, side_index: str) -> Json:
 
     query = boost.wrap(matching({"query": {"<query>": 0}}, floor=True), functions({"<params>": 0}))
     del query["function_score"]["max_boost"]  # it would clip a larger `w` passed by the caller
-    # Spaced out, so that no two braces of the JSON read as a Mustache tag.
-    head, rest = json.dumps(query, indent=0).replace("\n", " ").split('{ "<query>": 0 }')
+    # Spaced out, and escaped within strings, so that no two braces of the JSON read as a Mustache tag.
+    text = json.dumps(query, indent=0).replace("\n", " ").replace("{{", r"\u007b\u007b")
+    head, rest = text.split('{ "<query>": 0 }')
     middle, tail = rest.split('{ "<params>": 0 }')
     template = render(
         "search.mustache.j2", head=head, middle=middle, tail=tail, params=script["params"]

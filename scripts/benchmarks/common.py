@@ -1,0 +1,87 @@
+"""What the benchmarks share: an engine, a generated catalogue, and tables."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import orjson
+from opensearchpy import OpenSearch
+
+from es_rank.local import VERSIONS
+from es_rank.local.node import Node, launched
+
+VOCABULARY = 50_000
+_BATCH = 5000
+
+
+def engine_options(parser):
+    parser.add_argument("--url", help="use this cluster instead of a local node")
+    parser.add_argument("--opensearch", choices=VERSIONS, default=VERSIONS[0])
+
+
+@contextmanager
+def engine(options):
+    if options.url:
+        yield OpenSearch(options.url, timeout=300)
+        return
+    with launched(Node.create(options.opensearch, heap_mb=3000)) as node:
+        node.wait()
+        yield OpenSearch(node.url, timeout=300)
+
+
+def doc_id(number):
+    """Scattered, as real ids are."""
+    return f"{int(number) * 2654435761 % 2**32:08x}"
+
+
+def load_catalogue(client, index, documents, shards=1, clicks=None):
+    """Titles of 3 to 12 words and descriptions of 10 to 40, drawn from a Zipf vocabulary."""
+    for name in (index, f"es_rank-{index}"):
+        client.indices.delete(index=name, ignore_unavailable=True)
+    text, number = {"type": "text"}, {"type": "float"}
+    fields = {"title": text, "description": text, "category": {"type": "keyword"}, "clicks": number, "margin": number}
+    settings = {"number_of_shards": shards, "number_of_replicas": 0}
+    client.indices.create(index=index, body={"settings": settings, "mappings": {"properties": fields}})
+    words = np.array([f"w{n}" for n in range(VOCABULARY)], dtype=object)
+    frequency = 1 / (np.arange(VOCABULARY) + 20.0)
+
+    def send(start):
+        rng, lines = np.random.default_rng(start), []
+        drawn = words[rng.choice(VOCABULARY, (_BATCH, 52), p=frequency / frequency.sum())]
+        sizes = rng.integers((3, 22, 0, 0), (13, 53, 30, 100), (_BATCH, 4)).tolist()
+        for n, row, (title, end, category, margin) in zip(range(start, documents), drawn, sizes, strict=False):
+            source = {"title": " ".join(row[:title]), "description": " ".join(row[12:end])}
+            source |= {"category": f"c{category}", "margin": margin / 100}
+            source |= {"clicks": int(clicks[n])} if clicks is not None and clicks[n] else {}
+            lines += [orjson.dumps({"index": {"_index": index, "_id": doc_id(n)}}), orjson.dumps(source)]
+        assert not client.bulk(body=b"\n".join(lines) + b"\n", filter_path="errors")["errors"]
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(send, range(0, documents, _BATCH)))
+    settle(client, index)
+
+
+def settle(client, index):
+    """Wait for background merges, which would slow whatever is timed next."""
+    client.indices.refresh(index=index)
+    client.indices.flush(index=index)
+    while client.indices.stats(index=index, metric="merge")["_all"]["total"]["merges"]["current"]:
+        time.sleep(0.5)
+    client.indices.refresh(index=index)
+
+
+def timed(work, *arguments, **options):
+    start = time.perf_counter()
+    result = work(*arguments, **options)
+    return time.perf_counter() - start, result
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*cells):
+    print()
+    print_row(*cells)
+    print("|" + "---|" * len(cells))

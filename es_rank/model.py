@@ -69,8 +69,8 @@ class Model:
     # The hash of an empty user id, which shows whether a reader has the right key.
     key_check: str = ""
     recent_clicks: float = 0.0
-    # Documents written after these sequence numbers, per index, are new.
-    new_after: dict[str, int] = field(default_factory=dict)
+    # By index, the spans of sequence numbers (after, up to) in which new documents were written.
+    new_spans: dict[str, list[list[int]]] = field(default_factory=dict)
 
     @property
     def date(self) -> date:

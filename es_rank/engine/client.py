@@ -17,7 +17,7 @@ _TRANSIENT = (None, 408, 429, 502, 503, 504)
 
 
 def is_elasticsearch(client: Any) -> bool:
-    return hasattr(client, "options")
+    return type(client.transport).__module__.startswith("elastic")
 
 
 def body_of(response: Any) -> Any:

@@ -19,6 +19,7 @@ from es_rank.model import Model
 
 PREFIX = "es_rank-"
 STATE_ID = "model"
+Marks = dict[str, list[list[int]]]  # by index UUID; jobs/arrivals.py keeps them
 _DEFINITION = {
     "settings": {"index": {"hidden": True, "number_of_shards": 1, "auto_expand_replicas": "0-2"}},
     "mappings": {"dynamic": False, "properties": {"version": {"type": "keyword"}, "control": {"type": "boolean"}}},
@@ -66,8 +67,7 @@ def part_id(model: Model, part: int) -> str:
 class State:
     current: Model | None = None
     previous: Model | None = None
-    # For each index UUID, (day, sequence number) at earlier updates.
-    marks: dict[str, list[list[int]]] = field(default_factory=dict)
+    marks: Marks = field(default_factory=dict)
     # The parameters of the exported script, for apps that read them from here.
     params: dict[str, float] = field(default_factory=dict)
     secret: str = field(default_factory=secrets.token_hex, repr=False)

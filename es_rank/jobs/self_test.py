@@ -13,6 +13,7 @@ from es_rank.engine import scan
 from es_rank.engine.client import Engine, Json, path
 from es_rank.engine.index import describe
 from es_rank.engine.side import PREFIX
+from es_rank.jobs import arrivals
 from es_rank.model import MAPPING, OBJECT, Fit, Model, QueryEvidence
 from es_rank.page import candidates, exact
 from es_rank.page.compose import NEW
@@ -50,16 +51,17 @@ def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     yield "A partial update keeps the document", {hit["_id"]: {"title": hit["_source"].get("title")} for hit in plain} == titles
 
     (index,) = describe(engine, name)
-    model = Model("self-test", 0, _FIT, shards=index.shards, new_after={name: scan.written_up_to(engine, index)})
+    spans = arrivals.new_spans(arrivals.advanced({}, engine, [index], 0, 1), [index])
+    model = Model("self-test", 0, _FIT, shards=index.shards, new_spans=spans)
     boost = Boost(Config(), model, QueryEvidence(["29", "1"], [9.0, 0.0], [10.0, 40.0]))
     reader = Reader(_BODY, boost, {})
     everything = scan.search(engine, name, rewrite(_BODY, boost) | {"size": _DOCUMENTS})["hits"]["hits"]
     expected = {hit["_id"]: hit["_score"] * boost.multiplier(boost.parts([hit["_id"]], lifts.get(hit["_id"], 1))) for hit in plain}
     yield "Painless gives the stated score", all(math.isclose(hit["_score"], expected[hit["_id"]], rel_tol=1e-5) for hit in everything)
 
-    shortcut = exact.Shortcut(60)
+    shortcut = exact.Shortcut(60, _DEPTH, _DEPTH)
     window, champions = (
-        scan.search(engine, name, reader.asking(search(_BODY, _DEPTH, shortcut, boost) or {}))
+        scan.search(engine, name, reader.asking(search(_BODY, shortcut, boost) or {}))
         for search in (exact.window_search, exact.champion_search)
     )
     proved = exact.prove(window, champions, _DEPTH, shortcut, boost, reader).hits or []

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import pyarrow as pa
-
 from es_rank.config import Config
 from es_rank.engine import scan
 from es_rank.engine.bulk import Failure, Outcome
@@ -12,7 +10,7 @@ from es_rank.engine.index import add_mapping, check_numeric, check_safe
 from es_rank.engine.lease import Lease
 from es_rank.engine.side import SideIndex, State, keyed_hash, person_key
 from es_rank.errors import ConfigError, RefusedError
-from es_rank.jobs import findings, storage, writing
+from es_rank.jobs import arrivals, findings, storage, writing
 from es_rank.jobs.held import Target, read_held, unknown_ids
 from es_rank.jobs.sources import Logs, When, day_number, load, weigh_as_of
 from es_rank.logs.database import Database, scratch_database
@@ -123,10 +121,14 @@ def update(
             if not state.current or state.current.version != model.version:
                 log.info("Storing model %s", model.version)
                 storage.store(database, side, model, lease)
+            before = arrivals.readings(target.engine, target.indices) if changes > arrivals.MANY_WRITES else None
             outcome = writing.write_planned(database, target, lease, workers, max_rate)
             result = _with_outcome(result, outcome)
             if outcome.stopped:
                 raise writing.WriteError(outcome, result)
+            if before:
+                marks = arrivals.skipping(planned_state.marks, before, arrivals.readings(target.engine, target.indices), model.day)
+                planned_state = replace(planned_state, marks=marks, current=replace(model, new_spans=arrivals.new_spans(marks, target.indices)))
             lease.renew()
             side.publish(planned_state)
     if outcome.failed:
@@ -170,14 +172,9 @@ def _plan(database: Database, target: Target, side: SideIndex, config: Config, w
         person_key(state.secret, "", state.current)  # another key would bring forgotten people back
     build_profiles(database, config, weighing.day, key_of, controls)
 
-    marks = {
-        index.uuid: _marks(state.marks.get(index.uuid, []), weighing.day, scan.written_up_to(target.engine, index), config)
-        for index in target.indices
-    }
-    new_after = {index.name: marks[index.uuid][0][1] for index in target.indices}
-    # On a first update nothing is known to be new.
-    seen = [new_after[each.name] if each.uuid in state.marks else None for each in target.indices]
-    database.put("marks", {"_index": list(new_after), "new_after": pa.array(seen, pa.int64())})
+    marks = arrivals.advanced(state.marks, target.engine, target.indices, weighing.day, config.new_days)
+    new_spans = arrivals.new_spans(marks, target.indices)
+    database.put("marks", {"_index": list(new_spans), "spans": list(new_spans.values())})
 
     popularity = Popularity.of(fit, config)
     lifts = database.arrow(
@@ -198,7 +195,7 @@ def _plan(database: Database, target: Target, side: SideIndex, config: Config, w
         max_window=min(index.max_window for index in target.indices),
         has_search_pipeline=any(index.has_search_pipeline for index in target.indices),
         recent_clicks=weighing.recent_clicks,
-        new_after=new_after,
+        new_spans=new_spans,
         interest_fields=target.interest_fields,
         key_check=key_of(""),
     )
@@ -207,8 +204,3 @@ def _plan(database: Database, target: Target, side: SideIndex, config: Config, w
     return model, State(model, state.previous if is_same else state.current, marks, popularity.params(config.w), state.secret)
 
 
-def _marks(earlier: list[list[int]], day: int, sequence_number: int, config: Config) -> list[list[int]]:
-    """One mark a day, from the last one that is at least `new_days` old."""
-    marks = earlier if earlier and earlier[-1][0] >= day else [*earlier, [day, sequence_number]]
-    expired = sum(mark_day <= day - config.new_days for mark_day, _ in marks)
-    return marks[max(expired - 1, 0) :]

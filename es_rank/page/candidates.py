@@ -18,10 +18,12 @@ def full_depth(name: str, config: Config, size: int, end: int) -> int:
     return end + {NEW: pool, UNCERTAIN: 2 * pool, TAIL: 2 * pool + tail_quota(config, size) + MIN_POOL}[name]
 
 
-def first_depths(config: Config, size: int, end: int) -> dict[str, int]:
+def first_depths(config: Config, boost: Boost, size: int, end: int) -> dict[str, int]:
     """The exploration pool usually fills the floor too, so the tail is fetched only once it is missed."""
     if config.explore:
-        return {name: full_depth(name, config, size, end) for name in (NEW, UNCERTAIN)}
+        # A query with many settled documents fills its pages with them, and they are on neither list.
+        overlap = max(end - len(boost.settled) // 2, end // 4)
+        return dict.fromkeys((NEW, UNCERTAIN), full_depth(NEW, config, size, overlap))
     return {TAIL: full_depth(TAIL, config, size, end)} if tail_quota(config, size) else {}
 
 
@@ -45,11 +47,11 @@ def _new_documents(boost: Boost) -> Json:
     written_since = [
         {
             "bool": {
-                "filter": [{"term": {"_index": index}}, {"range": {"_seq_no": {"gt": after}}}],
+                "filter": [{"term": {"_index": index}}, {"bool": {"should": [{"range": {"_seq_no": {"gt": after, "lte": up_to}}} for after, up_to in spans]}}],
                 "must_not": {"exists": {"field": LIFT}},
             }
         }
-        for index, after in boost.model.new_after.items()
+        for index, spans in boost.model.new_spans.items()
     ]
     return {"bool": {"should": [*written_since, {"range": {NEW_UNTIL: {"gt": boost.model.day}}}]}}
 

@@ -17,18 +17,22 @@ from es_rank.page.reading import Reader
 from es_rank.scoring.body import MATCH_ALL, listed, matching, rescorer
 from es_rank.scoring.boost import Boost, Json
 
-WINDOW = 200
+WINDOW = 120
 WIDE_WINDOW = 2000
 # With fewer matches than this, scoring them all is the faster path.
 FEW_MATCHES = 10_000
 # A power of two, so that scaling by it and back changes no bit. Only the edge stays scaled.
 EDGE_SCALE = 2.0**90
+_SPARE_HITS = 2
 _SCALED = 2.0**40
 _ROUNDING = 1e-6
 
 
 class Shortcut(NamedTuple):
     window: int  # for each shard
+    # How many hits to ask of each search.
+    from_window: int
+    from_champions: int
     threshold: float = math.inf
 
 
@@ -38,10 +42,10 @@ class Proof(NamedTuple):
 
 
 def first_shortcut(depth: int, boost: Boost) -> Shortcut | None:
-    return _fitting(Shortcut(max(WINDOW, 4 * depth)), depth, boost)
+    return _fitting(Shortcut(max(WINDOW, 4 * depth), depth, depth), depth, boost)
 
 
-def window_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> Json:
+def window_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json:
     # The champions' search ranks the documents with evidence for this query, so here they sink.
     sunk = [{"filter": boost.model.documents(list(boost.weights)), "weight": 0}] if boost.weights else []
     multipliers = boost.wrap(MATCH_ALL, boost.document_functions + sunk)
@@ -50,10 +54,10 @@ def window_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> J
         rescorer(multipliers, shortcut.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE),
         rescorer({"match_none": {}}, shortcut.window),
     ]
-    return {"query": matching(body, floor=_only_filters(body.get("query"))), "size": depth + boost.model.shards, "rescore": rescore}
+    return {"query": matching(body, floor=_only_filters(body.get("query"))), "size": shortcut.from_window + boost.model.shards, "rescore": rescore}
 
 
-def champion_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) -> Json | None:
+def champion_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json | None:
     champions = [boost.model.documents(list(boost.weights))] if boost.weights else []
     champions += boost.filters.values()
     if shortcut.threshold < math.inf:
@@ -61,7 +65,7 @@ def champion_search(body: Json, depth: int, shortcut: Shortcut, boost: Boost) ->
     if not champions:
         return None
     among = {"must": matching(body, floor=_only_filters(body.get("query"))), "filter": {"bool": {"should": champions}}}
-    return {"query": boost.wrap({"bool": among}), "size": depth}
+    return {"query": boost.wrap({"bool": among}), "size": shortcut.from_champions}
 
 
 def _only_filters(query: Json | None) -> bool:
@@ -78,28 +82,40 @@ def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, 
     edges = [float(raw["_score"]) / EDGE_SCALE for raw in raws if float(raw["_score"]) > _SCALED]
     inside = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
     others = [hit for hit in inside if not _is_champion(hit, shortcut, boost, reader)]
-    hits = sorted(others + (reader.hits(champions, boosted=True) if champions else []), key=lambda hit: -hit.score)
-    if len(edges) > boost.model.shards or _has_close_call(hits[: depth + 1]) or any(hit.score <= 0 for hit in hits[:depth]):
-        return Proof(None, None)
-    if not edges:  # every match was in the window
-        return Proof(hits[:depth], None) if len(hits) >= depth or len(raws) < depth + boost.model.shards else Proof(None, None)
-    if len(hits) < depth:
+    best = reader.hits(champions, boosted=True) if champions else []
+    hits = sorted(others + best, key=lambda hit: -hit.score)
+    page = hits[:depth]
+    if len(edges) > boost.model.shards or _has_close_call(hits[: depth + 1]) or (page and page[-1].score <= 0):
         return Proof(None, None)
 
-    last, edge = hits[depth - 1], edges[0]
+    # A reply that was cut short must reach down to the page's last score.
+    lowest = page[-1].score if len(page) == depth else 0.0
+    cut = [inside] * (len(raws) == shortcut.from_window + boost.model.shards) + [best] * (len(best) == shortcut.from_champions)
+    if any(each[-1].score > lowest for each in cut):
+        whole = shortcut._replace(from_window=depth, from_champions=depth)
+        return Proof(None, whole if whole != shortcut else None)
+    if not edges:  # every match was in the window
+        return Proof(page, None)
+    if len(page) < depth:
+        return Proof(None, None)
+
+    last, edge = page[-1], edges[0]
     bound = edge * boost.most(shortcut.threshold)
     # Within one shard a tie goes to the earlier document, and the window holds the earliest.
     can_tie = window["_shards"]["total"] == 1 and last.relevance >= edge * (1 - _ROUNDING) and last in others
-    needed = boost.lift_needed(last.score / edge / (1 + 2 * _ROUNDING))
-    better = Shortcut(shortcut.window, _as_float(max(needed * 0.99, NEUTRAL)))
-    if last.score > bound * (1 + _ROUNDING) or (can_tie and last.score >= bound * (1 - _ROUNDING)):
-        return Proof(hits[:depth], None if _has_few_matches(window) else better)
-    if better.threshold < shortcut.threshold:
-        return Proof(None, better)
+    threshold = _as_float(max(0.99 * boost.lift_needed(lowest / edge / (1 + 2 * _ROUNDING)), NEUTRAL))
+    if lowest > bound * (1 + _ROUNDING) or (can_tie and lowest >= bound * (1 - _ROUNDING)):
+        leaner = shortcut._replace(threshold=threshold)
+        from_window = sum(hit.score >= lowest for hit in inside)
+        from_champions = sum(_is_champion(hit, leaner, boost, reader) for hit in page)
+        leaner = Shortcut(shortcut.window, *(min(count + _SPARE_HITS, depth) for count in (from_window, from_champions)), threshold)
+        return Proof(page, None if _has_few_matches(window) else leaner)
+    if threshold < shortcut.threshold:
+        return Proof(None, shortcut._replace(threshold=threshold, from_champions=depth))
     is_flat = bool(inside) and inside[0].relevance <= edge * (1 + _ROUNDING)
     if shortcut.window >= WIDE_WINDOW or is_flat or _has_few_matches(window):
         return Proof(None, None)
-    return Proof(None, _fitting(Shortcut(WIDE_WINDOW, better.threshold), depth, boost))
+    return Proof(None, _fitting(Shortcut(WIDE_WINDOW, depth, depth, threshold), depth, boost))
 
 
 def _is_champion(hit: Hit, shortcut: Shortcut, boost: Boost, reader: Reader) -> bool:

@@ -86,7 +86,7 @@ class PageFlow:
     def _full(self, approach: Approach | None) -> Flow:
         request, config, boost = self._request, self._config, self._boost
         depth = max(request.end, self._least_depth)
-        shortcut, depths = approach or (exact.first_shortcut(depth, boost), candidates.first_depths(config, request.size, request.end))
+        shortcut, depths = approach or (exact.first_shortcut(depth, boost), candidates.first_depths(config, boost, request.size, request.end))
         is_deep = request.start >= DEEP and not any(name.lstrip("_").startswith("source") for name in request.params)
         listing = without(self._body, *_FETCHED) | {"_source": False} if is_deep else self._body
         main = self._reader.asking(without(listing, "min_score"))
@@ -95,18 +95,17 @@ class PageFlow:
         def list_search(name: str, count: int) -> Json:
             return aside | candidates.search(name, self._body, min(count, boost.model.max_window), config, boost)
 
-        searches = self._organic_searches(main, aside, depth, shortcut) | self._aggregations()
-        searches |= {name: list_search(name, count) for name, count in depths.items()}
-        replies = yield searches
+        sent = self._organic_searches(main, aside, depth, shortcut)
+        replies = yield sent | self._aggregations() | {name: list_search(name, count) for name, count in depths.items()}
         while True:
             if shortcut is None:
                 organic: list[Hit] | None = self._reader.hits(replies[MAIN], boosted=True)
             else:
-                organic, shortcut = exact.prove(replies[MAIN], replies.get(CHAMPIONS), depth, shortcut, boost, self._reader)
+                organic, shortcut = exact.prove(replies[MAIN], replies[CHAMPIONS] if CHAMPIONS in sent else None, depth, shortcut, boost, self._reader)
             if organic is not None:
                 break
-            replies.pop(CHAMPIONS, None)
-            replies |= yield self._organic_searches(main, aside, depth, shortcut)
+            earlier, sent = sent, self._organic_searches(main, aside, depth, shortcut)
+            replies |= yield {name: search for name, search in sent.items() if search != earlier.get(name)}
 
         organic, depths = self._personalised(organic), dict(depths)
         while True:
@@ -128,8 +127,8 @@ class PageFlow:
     def _organic_searches(self, main: Json, aside: Json, depth: int, shortcut: Shortcut | None) -> Searches:
         if shortcut is None:
             return {MAIN: main | {"query": self._boost.wrap(matching(self._body, floor=True)), "size": depth}}
-        searches = {MAIN: main | exact.window_search(self._body, depth, shortcut, self._boost)}
-        if champions := exact.champion_search(self._body, depth, shortcut, self._boost):
+        searches = {MAIN: main | exact.window_search(self._body, shortcut, self._boost)}
+        if champions := exact.champion_search(self._body, shortcut, self._boost):
             searches[CHAMPIONS] = aside | champions
         return searches
 

@@ -12,6 +12,7 @@ from es_rank.scoring.boost import Boost, Json
 
 PINNED_SCORE = 1e37  # Elasticsearch scores pinned hits near the largest float
 NAME_PREFIX = "es_rank:"
+_UNKNOWN, _TRUE = [NEUTRAL], [True]
 
 
 class Reader:
@@ -44,7 +45,7 @@ class Reader:
     def hit(self, raw: Json, *, boosted: bool) -> Hit:
         fields = raw.get("fields", {})
         keys = fields.get(self._id_field, ()) if self._id_field else (raw["_id"],)
-        lift = first(fields, LIFT, NEUTRAL)
+        lift = fields.get(LIFT, _UNKNOWN)[0]
         if isinstance(lift, str):  # mapped as text in some other index behind the alias
             lift = NEUTRAL
         given = float(raw.get("_score") or (0 if boosted else SCORE_FLOOR))
@@ -62,8 +63,8 @@ class Reader:
             multiplier,
             {} if pinned else parts,
             lift,
-            first(fields, HEAD, False) is True,
-            first(fields, SETTLED, False) is True,
+            fields.get(HEAD) == _TRUE,
+            fields.get(SETTLED) == _TRUE,
             pinned,
             interests_in(fields, self._interest_fields) if self._interest_fields else (),
             raw=raw,

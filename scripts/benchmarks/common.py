@@ -1,11 +1,15 @@
 """What the benchmarks share: an engine, a generated catalogue, and tables."""
 
+import subprocess
+import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import orjson
+import psutil
 from opensearchpy import OpenSearch
 
 from es_rank.local import VERSIONS
@@ -85,3 +89,21 @@ def print_header(*cells):
     print()
     print_row(*cells)
     print("|" + "---|" * len(cells))
+
+
+def measured(*arguments):
+    """Run Python in a process of its own. Returns its seconds, its peak gigabytes and its output."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors)
+        # Sampled, because a child's own record of its peak starts from its parent's size.
+        watched, peak = psutil.Process(process.pid), 0
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.02)
+        seconds = time.perf_counter() - start
+        for file in (output, errors):
+            file.seek(0)
+        assert process.returncode == 0, errors.read().decode()
+        return seconds, peak / 1e9, output.read()

@@ -64,7 +64,7 @@ class Counting:
 
     def __getattr__(self, name):
         found = getattr(self.client, name)
-        self.trips += 1
+        self.trips += callable(found)
         return found
 
 

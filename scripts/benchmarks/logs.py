@@ -1,0 +1,95 @@
+"""Logs to signals, against a straightforward pandas script that does the same job, on simulated events."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import duckdb
+
+from scripts.benchmarks import common
+
+# Ten hits a search. Some searches are logged twice, and some people repeat a query.
+EVENTS = """
+WITH searches AS (
+  SELECT n, hash(n) AS luck, floor(pow(200000, (hash(n, 1) % 1000000) / 1e6))::INTEGER AS query,
+    TIMESTAMP '2026-01-01' + to_milliseconds(n * 30 * 86400000 // {searches}) AS time
+  FROM range({searches}) AS numbers(n)
+), shown AS (
+  SELECT *, hash(query, CASE WHEN luck % 50 = position THEN position + 1 WHEN luck % 50 = position - 1 AND position > 1
+    THEN position - 1 ELSE position END) % 1000000 AS doc
+  FROM searches, range(1, 11) AS places(position)
+)
+SELECT time AS timestamp, md5(n::VARCHAR) AS search_id, 'Query ' || query AS query, 'doc-' || doc AS doc_id,
+  position::INTEGER AS position, 'user-' || hash(n, 2) % ({searches} // 8) AS user_id,
+  unnest(['impression'] || CASE WHEN hash(n, position) % 1000 < (doc % 500) / position THEN ['click'] ELSE [] END
+    || CASE WHEN luck % 100 = 99 THEN ['impression'] ELSE [] END) AS action
+FROM shown
+"""
+
+
+def with_es_rank(file):
+    from es_rank import Config
+    from es_rank.jobs.sources import load, weigh_as_of
+    from es_rank.logs.database import scratch_database
+    from es_rank.signals.shrink import shrink
+
+    with scratch_database() as database:
+        clicks = load(database, file, Config()).reduction.clicks
+        weighing = weigh_as_of(database, Config(), None)
+        database.execute("CREATE TABLE catalogue AS SELECT DISTINCT doc_id, NULL::VARCHAR AS category, 1 AS copies FROM pairs")
+        shrink(database, weighing, Config(), 1_000_000)
+        return clicks
+
+
+def with_pandas(file):
+    """Duplicates, bots, votes, decay, position and shrinkage. It is spared estimating the curve and the priors."""
+    import pandas as pd
+
+    events = pd.read_parquet(file) if file.endswith("parquet") else pd.read_csv(file, parse_dates=["timestamp"])
+    events = events.drop_duplicates(["search_id", "doc_id", "action"])
+    clicks = events.loc[events.action == "click", ["search_id", "doc_id"]].assign(clicked=1)
+    shown = events[events.action == "impression"].merge(clicks, how="left").fillna({"clicked": 0})
+    shown["query"] = shown["query"].str.lower().str.strip()
+    shown["day"] = shown.timestamp.dt.floor("D")
+    activity = shown.groupby(["user_id", "day"]).clicked
+    shown = shown[(activity.transform("size") <= 2000) & (activity.transform("sum") <= 100)]
+    votes = shown.sort_values("clicked", ascending=False).drop_duplicates(["user_id", "query", "doc_id", "day"])
+    decay = 0.5 ** ((votes.day.max() - votes.day).dt.days / 30)
+    votes = votes.assign(clicks=decay * votes.clicked, examinations=decay / votes.position)
+    pairs = votes.groupby(["query", "doc_id"])[["clicks", "examinations"]].sum()
+    documents = pairs.groupby("doc_id").sum()
+    for table in (pairs, documents):
+        table["rate"] = (table.clicks + 10 * table.clicks.sum() / table.examinations.sum()) / (table.examinations + 10)
+    pairs[votes.groupby("query").user_id.nunique().reindex(pairs.index, level="query") >= 3]
+    return len(clicks)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=float, nargs="+", default=[1e5, 1e7, 3e7])
+    parser.add_argument("--formats", nargs="+", default=["csv", "parquet"])
+    parser.add_argument("--pandas-up-to", type=float, default=1e7)
+    parser.add_argument("--run", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.run:
+        print({"es_rank": with_es_rank, "pandas": with_pandas}[options.run[0]](options.run[1]))
+        return
+    common.print_header("Rows", "Format", "es_rank, s", "Peak GB", "pandas, s", "Peak GB", "Faster")
+    for rows in options.rows:
+        for kind in options.formats:
+            with tempfile.TemporaryDirectory() as folder:
+                file = Path(folder, f"events.{kind}")
+                with duckdb.connect() as connection:
+                    connection.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
+                    (count,) = connection.execute(f"COPY ({EVENTS.format(searches=int(rows / 10.83))}) TO '{file}'").fetchone()
+                seconds, gigabytes, clicks = common.measured("-m", __spec__.name, "--run", "es_rank", file)
+                against = ("",) * 3
+                if rows <= options.pandas_up_to:
+                    theirs, their_gigabytes, their_clicks = common.measured("-m", __spec__.name, "--run", "pandas", file)
+                    assert clicks == their_clicks
+                    against = f"{theirs:.1f}", f"{their_gigabytes:.1f}", f"{theirs / seconds:.1f}×"
+                common.print_row(f"{count:,}", kind, f"{seconds:.1f}", f"{gigabytes:.2f}", *against)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""`es-rank update` against helpers.bulk rewriting every document that has a signal, on twin indices."""
+
+import argparse
+import json
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from opensearchpy import helpers
+
+from es_rank import Config
+from scripts.benchmarks import common
+
+OURS, THEIRS = "bench-update", "bench-update-baseline"
+START, MONTH, ACTIVE = date(2026, 1, 1), 30, 0.05
+
+
+def days(documents, folder):
+    """Writes one more day of simulated counts each time: 5% of documents, at three positions each."""
+    rng = np.random.default_rng(0)
+    weight, appeal = rng.pareto(1.1, documents) + 0.05, rng.beta(2, 8, documents)
+    ids = pa.array(map(common.doc_id, range(documents)))
+    for day in range(1000):
+        active = np.repeat(np.argsort(rng.exponential(size=documents) / weight)[: int(documents * ACTIVE)], 3)
+        positions = rng.integers(1, 11, len(active))
+        shown = 1 + rng.poisson(np.minimum(weight[active], 1e4))
+        table = {
+            "date": pa.repeat(pa.scalar(START + timedelta(day)), len(active)),
+            "query": [f"query {n}" for n in (active * 7 + rng.integers(2, size=len(active))) % (documents // 50)],
+            "doc_id": ids.take(active),
+            "position": positions,
+            "impressions": shown,
+            "clicks": rng.binomial(shown, appeal[active] / positions),
+        }
+        pq.write_table(pa.table(table), folder / f"{day:03}.parquet")
+        yield
+
+
+def rewrite_everything(client, folder):
+    """The baseline gets the fastest reader there is, and does no more than sum."""
+    rows = duckdb.sql(
+        f"SELECT doc_id, sum(clicks * pow(0.5, (current_date - date) / 30)) FROM '{folder}/*.parquet' GROUP BY ALL"
+    ).fetchall()
+    actions = ({"_op_type": "update", "_index": THEIRS, "_id": key, "doc": {"clicks": value * 1e6}} for key, value in rows)
+    written, _ = helpers.bulk(client, actions)
+    client.indices.refresh(index=THEIRS)
+    return written
+
+
+def worst_error(client, folder, result):
+    """The largest gap, over every document, between its multiplier and one worked out afresh from the logs."""
+    fit, w = result["fit"], Config().w
+    rates = dict(
+        duckdb.sql(
+            f"""SELECT doc_id, (sum(g * clicks) + {fit["strength"] * fit["prior"]})
+                  / (sum(g * impressions * {fit["examination"]}[position]) + {fit["strength"]})
+                FROM (SELECT *, pow(0.5, (DATE '{result["date"]}' - date) / 30) AS g FROM '{folder}/*.parquet') GROUP BY ALL"""
+        ).fetchall()
+    )
+    body, worst = {"_source": False, "docvalue_fields": ["es_rank.lift"]}, 0
+    for hit in helpers.scan(client, body, index=OURS, size=10_000):
+        held = hit.get("fields", {}).get("es_rank.lift", [1])[0] * fit["prior"]
+        wanted = rates.get(hit["_id"], fit["prior"])
+        worst = max(worst, w * abs(held / (held + fit["k"]) - wanted / (wanted + fit["k"])))
+    return worst
+
+
+def search_times(client, stop):
+    times = []
+    while not stop.wait(0.02):
+        body = {"query": {"match": {"title": f"w{len(times) % 200}"}}, "size": 20}
+        times.append(common.timed(client.search, index=OURS, body=body)[0] * 1000)
+    return f"{np.median(times):.1f} ms (p95 {np.percentile(times, 95):.1f})"
+
+
+def while_searching(client, work):
+    stop = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        latency = pool.submit(search_times, client, stop)
+        try:
+            work()
+        finally:
+            stop.set()
+        return latency.result()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    common.engine_options(parser)
+    parser.add_argument("--documents", type=int, default=1_000_000)
+    options = parser.parse_args()
+    with common.engine(options) as client, tempfile.TemporaryDirectory() as name:
+        folder, url = Path(name), client.transport.get_connection().host
+        for index in (OURS, THEIRS):
+            common.load_catalogue(client, index, options.documents)
+        calendar = days(options.documents, folder)
+
+        def update(*flags):
+            common.settle(client, THEIRS)
+            seconds, gigabytes, output = common.measured("-m", "es_rank", "update", folder, "--url", url, "--index", OURS, "--json", *flags)
+            return seconds, gigabytes, json.loads(output)
+
+        def compare(case, *flags, baseline=True):
+            seconds, gigabytes, result = update(*flags)
+            common.settle(client, OURS)
+            theirs, written = common.timed(rewrite_everything, client, folder) if baseline else (None, None)
+            against = (f"{theirs:.1f}", f"{written:,}", f"{theirs / seconds:.1f}×") if baseline else ("",) * 3
+            common.print_row(case, f"{seconds:.1f}", f"{result['written']:,}", f"{gigabytes:.2f}", *against)
+            return result
+
+        common.print_header("Run", "es_rank, s", "Written", "Peak GB", "Baseline, s", "Written", "Faster")
+        for _ in range(MONTH):
+            next(calendar)
+        compare("first run")
+        # Skipped writes pile up over a few days, so the day that is compared is not the first.
+        for day in range(1, 6):
+            next(calendar)
+            compare(f"day {day} after", baseline=day == 5)
+        result = compare("a day with no events", "--now", START + timedelta(MONTH + 5), baseline=False)
+        print(f"\nLargest multiplier error: {worst_error(client, folder, result):.4f}; allowed: {Config().w * Config().tolerance:.4f}")
+        next(calendar)
+        print("Search latency at rest:", while_searching(client, lambda: threading.Event().wait(5)))
+        print("Search latency during an update:", while_searching(client, update))
+
+
+if __name__ == "__main__":
+    main()

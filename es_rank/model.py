@@ -77,8 +77,7 @@ class Model:
         return date_of(self.day)
 
     def documents(self, ids: list[str]) -> dict[str, Any]:
-        """A filter for the documents with these logged ids."""
-        return {"terms": {self.id_field: ids}} if self.id_field else {"ids": {"values": ids}}
+        return with_ids(self.id_field, ids)
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT} | asdict(self)
@@ -109,6 +108,11 @@ def normalise_query(query: str | None) -> str:
     if query is None or len(query) > MAX_QUERY_LENGTH:
         return ""
     return " ".join(unicodedata.normalize("NFKC", query).casefold().split())
+
+
+def with_ids(id_field: str | None, ids: list[str]) -> dict[str, Any]:
+    """A filter for the documents with these logged ids."""
+    return {"terms": {id_field: ids}} if id_field else {"ids": {"values": ids}}
 
 
 def interest_name(field: str, value: object) -> str:

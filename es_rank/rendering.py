@@ -30,4 +30,5 @@ def _environment() -> Environment:
     )
     environment.filters["text"] = sql_text
     environment.filters["n"] = "{:,.0f}".format
+    environment.filters["percent"] = lambda share, places=0: "n/a" if share is None else f"{share:.{places}%}"
     return environment

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from opensearchpy import OpenSearch
 
-from es_rank.local import VERSIONS
+from es_rank.choices import OPENSEARCH_VERSIONS
 from es_rank.local.node import Node, launched
 from tests.support.proxy import Proxy
 from tests.support.shop import Shop
@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--docker", metavar="SERVICE", help="test against this service of docker/compose.yml")
-    parser.addoption("--opensearch", choices=VERSIONS, default=VERSIONS[0], help="the local node's version")
+    parser.addoption("--opensearch", choices=OPENSEARCH_VERSIONS, default=OPENSEARCH_VERSIONS[0], help="the local node's version")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,9 @@ from es_rank.config import Config
 from es_rank.engine.client import Engine, Json, explain
 from es_rank.engine.index import describe
 from es_rank.errors import BodyError, ConfigError, EsRankError
+from es_rank.scoring.body import any_field
 
+THRESHOLD_CROSSED = 3
 DEFAULT_CONFIG = Path("es-rank.toml")
 
 
@@ -54,9 +56,18 @@ def _writing(options: Namespace) -> dict[str, Any]:
     return {"config": _config(options), "workers": options.workers, "max_rate": options.max_rate}
 
 
-def _body(options: Namespace) -> Json:
+def _given(options: Namespace, *names: str) -> dict[str, Any]:
+    """Those that were given, so that the functions' own defaults hold for the rest."""
+    return {name: value for name in names if (value := getattr(options, name)) is not None}
+
+
+def _search_body(options: Namespace) -> Json:
+    return any_field(options.text) if (body := _body(options)) is None else body
+
+
+def _body(options: Namespace) -> Json | None:
     if options.body is None:
-        return {"query": {"multi_match": {"query": options.text, "lenient": True}} if options.text else {"match_all": {}}}
+        return None
     try:
         body: Json = json.loads(sys.stdin.buffer.read() if options.body == "-" else Path(options.body).read_bytes())
     except ValueError as error:
@@ -72,14 +83,18 @@ def _ranker(options: Namespace) -> "es_rank.Ranker":
     return ranker
 
 
+def demo(options: Namespace) -> Output:
+    return Output(es_rank.demo(options.output), "demo")
+
+
 def engine(options: Namespace) -> Output:
     from es_rank.local import named
 
     if options.action == "start":
         print(f"Starting OpenSearch {options.version}", file=sys.stderr)
-        named.start(options.version, options.port)
+        named.start_engine(options.version, options.port)
     elif options.action == "stop":
-        named.stop()
+        named.stop_engine()
     node = named.running()
     about = {"url": node and node.url, "version": node and node.version}
     return Output(about, "engine", status=int(options.action == "status" and node is None))
@@ -114,11 +129,11 @@ def uninstall(options: Namespace) -> Output:
 
 
 def query(options: Namespace) -> Output:
-    return Output(_ranker(options).rewrite(_body(options), query=options.text))
+    return Output(_ranker(options).rewrite(_search_body(options), query=options.text))
 
 
 def search(options: Namespace) -> Output:
-    ranker, body = _ranker(options), _body(options)
+    ranker, body = _ranker(options), _search_body(options)
     try:
         page = ranker.search(body, query=options.text, session_id=options.session, user_id=options.user, size=options.size)
     except EsRankError:
@@ -140,3 +155,26 @@ def export(options: Namespace) -> Output:
     values = es_rank.current_values(client, options.index)
     values.save(options.values)
     return Output({"output": options.values, "documents": len(values.by_id), "model_version": bundle["model_version"]})
+
+
+def report(options: Namespace) -> Output:
+    flags = _given(options, "output", "now", "by", "created_field", "budget", "min_coverage", "max_gini", "strict")
+    result = es_rank.report(_client(options), options.index, options.logs, config=_config(options), **flags)
+    return Output(result, "report", THRESHOLD_CROSSED if result.failed else 0)
+
+
+def tune(options: Namespace) -> Output:
+    flags = _given(options, "judgments", "now", "output") | {"config": _config(options), "body": _body(options)}
+    return Output(es_rank.tune(_client(options), options.index, options.logs, **flags), "tune")
+
+
+def simulate(options: Namespace) -> Output:
+    scenario = es_rank.Scenario(**_given(options, "days", "searches_per_day", "users", "drift", "regulars"))
+    flags = _given(options, "catalogue", "judgments", "fields", "seed", "logs", "output")
+    return Output(es_rank.simulate(config=_config(options), scenario=scenario, **flags), "simulate")
+
+
+def judgments(options: Namespace) -> Output:
+    flags = _given(options, "estimator", "form", "similarity", "vectors", "field", "index", "now")
+    flags |= {"client": _optional_client(options), "config": _config(options), "body": _body(options)}
+    return Output(es_rank.judgments(options.logs, options.output, **flags), "judgments")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from es_rank.cli.parser import parser
 from es_rank.errors import EsRankError
 
-_EXTRAS = {"psutil": "local", "rattler": "local"}
+_EXTRAS = {"psutil": "local", "rattler": "local", "sklearn": "similarity", "pyspark": "spark", "sqlglot": "spark"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -17,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     logging.basicConfig(format="%(message)s", level=logging.WARNING, stream=sys.stderr)
     logging.getLogger("es_rank").setLevel(logging.INFO)
-    for chatty in ("opensearch", "urllib3"):  # they log a traceback for each error that we explain
+    for chatty in ("opensearch", "urllib3", "bm25s"):  # they log a traceback for each error that we explain
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
     # A scheduler's stop, or a closed terminal, then cleans up as Ctrl-C does.
     for stop in ("SIGTERM", "SIGHUP"):
@@ -34,9 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its permissions.")
     except ModuleNotFoundError as error:
-        if error.name not in _EXTRAS:
+        if (missing := str(error.name).partition(".")[0]) not in _EXTRAS:
             raise
-        return _fail(f"This needs {error.name}. Install es-rank with its `{_EXTRAS[error.name]}` extra.")
+        return _fail(f"This needs {missing}. Install es-rank with its `{_EXTRAS[missing]}` extra.")
 
 
 def _fail(message: str, status: int = 1) -> int:

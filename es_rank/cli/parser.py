@@ -4,8 +4,9 @@ import argparse
 import os
 from typing import Any
 
-from es_rank.local import VERSIONS
+from es_rank.choices import ESTIMATORS, FORMS, OPENSEARCH_VERSIONS, SIMILARITIES, SIMULATED_USERS
 
+_TEMPLATE = "your search body as JSON, with {{query}} where the query goes"
 _LOGS = "log files, folders or globs, or index:NAME for logs in the cluster"
 
 
@@ -46,10 +47,13 @@ def parser() -> argparse.ArgumentParser:
         sub.add_argument("--body", metavar="FILE", help="your search body as JSON, or - (default: match TEXT anywhere)")
         return sub
 
+    demo = command("demo", "show the whole kit on a generated shop, on a local OpenSearch", config=False)
+    demo.add_argument("--output", default="es-rank-report.html", metavar="FILE.html")
+
     engine = command("engine", "start or stop a local OpenSearch", config=False)
     engine.add_argument("action", choices=("start", "stop", "status"))
     engine.add_argument("--port", type=int, default=9200)
-    engine.add_argument("--version", choices=VERSIONS, default=VERSIONS[0])
+    engine.add_argument("--version", choices=OPENSEARCH_VERSIONS, default=OPENSEARCH_VERSIONS[0])
 
     init = command("init", "inspect an index, test the engine and write es-rank.toml", index=True, config=False)
     init.add_argument("--output", default="es-rank.toml", metavar="FILE")
@@ -77,4 +81,40 @@ def parser() -> argparse.ArgumentParser:
     export = command("export", "give stored scripts and a search template, or the documents' values", index=True)
     export.add_argument("--install", action="store_true", help="store the scripts in the cluster too")
     export.add_argument("--values", metavar="FILE.jsonl", help="write each document's values to a file instead")
+
+    report = dated(command("report", "show whether the ranking feeds on itself", logs=True, index=True))
+    report.add_argument("--output", metavar="FILE.html", help="the page to write")
+    report.add_argument("--by", choices=("day", "week"))
+    report.add_argument("--created-field", metavar="FIELD", help="the date on which each document was created")
+    report.add_argument("--budget", type=float, metavar="SHARE", help="of clicks, for promotion (default: 0.05)")
+    report.add_argument("--min-coverage", type=float, metavar="SHARE", help="exit with 3 below this")
+    report.add_argument("--max-gini", type=float, metavar="GINI", help="exit with 3 above this")
+    report.add_argument("--strict", action="store_true", help="exit with 3 if the verdict finds anything wrong")
+
+    tune = dated(command("tune", "recommend k, w, w_query and the half-life", logs=True, index=True))
+    tune.add_argument("--body", metavar="FILE", help=_TEMPLATE)
+    tune.add_argument("--judgments", metavar="FILE", help="judge by these grades instead of later clicks")
+    tune.add_argument("--output", metavar="FILE.html", help="a page with the chart")
+
+    simulate = command("simulate", "compare rankings in a closed loop of simulated clicks")
+    simulate.add_argument("--catalogue", metavar="FILE", help="your products (default: a generated shop)")
+    simulate.add_argument("--judgments", metavar="FILE", help="your queries, with their graded products")
+    simulate.add_argument("--fields", nargs="+", metavar="FIELD", help="the catalogue's text fields")
+    simulate.add_argument("--days", type=int, metavar="N", help="default: 60")
+    simulate.add_argument("--searches-per-day", type=int, metavar="N", help="default: 3000")
+    simulate.add_argument("--users", choices=SIMULATED_USERS, help="how people read a page")
+    simulate.add_argument("--drift", type=float, metavar="SHARE", help="of products whose appeal changes each day")
+    simulate.add_argument("--regulars", type=int, metavar="N", help="N returning people with tastes of their own")
+    simulate.add_argument("--seed", type=int, metavar="N")
+    simulate.add_argument("--logs", metavar="FOLDER", help="keep es_rank's simulated logs here")
+    simulate.add_argument("--output", metavar="FILE", help="an .html page, or an .svg chart")
+
+    judgments = dated(command("judgments", "turn logs into training and evaluation data", logs=True, index=False))
+    judgments.add_argument("--output", required=True, metavar="FILE")
+    judgments.add_argument("--estimator", choices=ESTIMATORS, default=ESTIMATORS[0])
+    judgments.add_argument("--form", choices=FORMS, default=FORMS[0])
+    judgments.add_argument("--similarity", choices=SIMILARITIES, default=SIMILARITIES[0])
+    judgments.add_argument("--vectors", metavar="FILE", help="doc_id, with a vector or text")
+    judgments.add_argument("--field", metavar="FIELD", help="the index's vector or text field (default: all its text)")
+    judgments.add_argument("--body", metavar="FILE", help=f"for rank-eval: {_TEMPLATE}")
     return root

@@ -1,6 +1,5 @@
 """`check` and `rollup`: jobs that read logs and leave the cluster alone."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,8 @@ from es_rank.engine.client import Engine
 from es_rank.errors import ConfigError, LogError
 from es_rank.jobs import findings
 from es_rank.jobs.findings import Finding
-from es_rank.jobs.held import Target, read_held, unknown_ids
-from es_rank.jobs.sources import Logs, When, load, weigh_as_of
+from es_rank.jobs.held import Target, read_logged, unknown_ids
+from es_rank.jobs.sources import File, Logs, When, load, weigh_as_of
 from es_rank.logs import rollups
 from es_rank.logs.database import Database, scratch_database
 from es_rank.logs.read import FileSummary
@@ -65,7 +64,7 @@ def check(
             found.append(Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions]."))
         unknown = None
         if target:
-            read_held(database, target, "SELECT DISTINCT doc_id FROM counts")
+            read_logged(database, target)
             unknown, logged, examples = unknown_ids(database)
             found += findings.in_ids(unknown, logged, examples, loaded, target.id_field)
         ((queries, documents),) = database.rows("SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM counts")
@@ -87,7 +86,7 @@ def check(
     )
 
 
-def rollup(logs: Logs, output: str | os.PathLike[str], *, client: Any = None, config: Config | None = None) -> RollupResult:
+def rollup(logs: Logs, output: File, *, client: Any = None, config: Config | None = None) -> RollupResult:
     """Reduce logs to daily counts in one Parquet file, which every job reads as it would the logs."""
     target = Path(output)
     if target.suffix.lower() != ".parquet":

@@ -14,7 +14,7 @@ from es_rank.engine import scan
 from es_rank.engine.client import Engine, Json, patiently
 from es_rank.engine.index import INTEGER_TYPES, Index, describe, exact_field
 from es_rank.logs.database import Database
-from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED, interest_name
+from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED, interest_name, with_ids
 from es_rank.progress import bar, log
 
 SLICES = 2
@@ -31,6 +31,11 @@ class Target:
     id_field: str | None
     category_field: str | None
     interest_fields: list[str]
+    created_field: str | None = None
+
+    @property
+    def max_window(self) -> int:
+        return min(index.max_window for index in self.indices)
 
     @classmethod
     def of(cls, client: Any, name: str, config: Config) -> "Target":
@@ -49,44 +54,55 @@ def read_held(database: Database, target: Target, wanted: str) -> None:
     spool = database.folder / "held"
     spool.mkdir()
     # A category gives a prior to documents with no evidence too.
-    first: Json = {"match_all": {}} if target.category_field else _HAS_VALUES
+    everything = target.category_field or target.created_field
+    first: Json = {"match_all": {}} if everything else _HAS_VALUES
     _spool(target, [{"query": first, "slice": {"id": n, "max": SLICES}} for n in range(SLICES)], spool / "first")
     values: Json = {"files": spool / "*.parquet", "by_field": target.id_field is not None}
     values["interests"] = [interest_name(field, "") for field in target.interest_fields]
-    if not target.category_field:
+    if not everything:
         # Where an id names one document, finding it once is enough.
         is_unique = not target.id_field and len(target.indices) == 1
         found = "WHERE doc_id NOT IN (SELECT _id FROM read_parquet(?))" if is_unique else "WHERE ? IS NOT NULL"
         missing = [row[0] for row in database.rows(f"FROM wanted {found} ORDER BY ALL", str(values["files"]))]
-        _spool(target, list(_lookups(target, missing)), spool / "rest")
+        _spool(target, [{"query": {"bool": {"filter": named, "must_not": _HAS_VALUES}}} for named in lookups(target, missing)], spool / "rest")
     database.derive("held", **values)
 
 
-def _lookups(target: Target, ids: list[str]) -> Iterator[Json]:
+def read_logged(database: Database, target: Target) -> None:
+    """`held` for the ids in `counts`, and `catalogue`, which has one row for each id."""
+    read_held(database, target, "SELECT DISTINCT doc_id FROM counts")
+    database.execute(
+        """CREATE VIEW catalogue AS SELECT doc_id, min(category) AS category, min(interests) AS interests,
+           count(*) AS copies FROM held GROUP BY ALL"""
+    )
+
+
+def lookups(target: Target, ids: list[str]) -> Iterator[Json]:
+    """Filters that together find the documents with these logged ids."""
     field = target.id_field
     if any(index.fields.get(field or "", {}).get("type") in INTEGER_TYPES for index in target.indices):
         # One id that is no number would fail the whole request.
         ids = [each for each in ids if each.isascii() and each.removeprefix("-").isdigit() and len(each) < 20]
-    size = min(index.max_window for index in target.indices)
+    size = target.max_window
     for start in range(0, len(ids), size):
         chunk = ids[start : start + size]
-        named = {"terms": {field: chunk}} if field else {"ids": {"values": chunk}}
-        yield {"query": {"bool": {"filter": named, "must_not": _HAS_VALUES}}}
+        yield with_ids(field, chunk)
 
 
 def _spool(target: Target, bodies: list[Json], stem: Path) -> None:
     columns = {
         "keys": (target.id_field, None),
         "category": (target.category_field, None),
+        "created": (target.created_field, None),
         "lift": (LIFT, pa.float64()),
         "head": (HEAD, pa.bool_()),
         "settled": (SETTLED, pa.bool_()),
         "new_until": (NEW_UNTIL, pa.int64()),
     }
     columns |= {f"interest_{number}": (field, None) for number, field in enumerate(target.interest_fields)}
-    fields = sorted({field for field, _ in columns.values() if field})
+    names = sorted({field for field, _ in columns.values() if field})
+    fields = [{"field": name, "format": "epoch_millis"} if name == target.created_field else name for name in names]
     request = {"_source": False, "version": True, "seq_no_primary_term": True, "docvalue_fields": fields}
-    size = min(index.max_window for index in target.indices)
     about = [(name, pa.string()) for name in ("_index", "_id", "_routing")]
     about += [("_version", pa.int64()), ("_seq_no", pa.int64())]
 
@@ -102,7 +118,7 @@ def _spool(target: Target, bodies: list[Json], stem: Path) -> None:
 
     def fetch(number: int) -> None:
         with pq.ParquetWriter(f"{stem}-{number}.parquet", table([]).schema) as file:
-            for hits in scan.pages(target.engine, target.name, request | bodies[number], size):
+            for hits in scan.pages(target.engine, target.name, request | bodies[number], target.max_window):
                 file.write_table(table(hits))
                 progress.update(len(hits))
 

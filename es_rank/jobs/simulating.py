@@ -1,6 +1,5 @@
 """`simulate`: es_rank against the usual alternatives, in a closed loop of simulated clicks."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,20 +9,20 @@ import numpy as np
 
 from es_rank.config import Config
 from es_rank.errors import ConfigError, LogError
-from es_rank.evaluation import loop, shop
+from es_rank.evaluation import charts, loop, shop
 from es_rank.evaluation.bands import BANDS, band_of
 from es_rank.evaluation.collection import Collection, Product
 from es_rank.evaluation.policies import BASELINES, Baseline, Kit, Policy
 from es_rank.evaluation.world import Scenario
-from es_rank.jobs.sources import day_number
+from es_rank.jobs.sources import File, day_number
 from es_rank.logs import judged
 from es_rank.logs.database import scratch_database
 from es_rank.model import NO_EVIDENCE
 from es_rank.progress import bar
+from es_rank.rendering import render
 from es_rank.scoring.body import listed
 
 KIT, IMPERSONAL, UNGATED = "es_rank", "es_rank, not personalised", "es_rank, constant λ"
-File = str | os.PathLike[str]
 _TEXT_FIELDS = ("title", "name", "brand", "description", "bullet_points", "text")
 
 
@@ -77,8 +76,12 @@ def simulate(
     scenario: Scenario | None = None,
     seed: int = 0,
     logs: File | None = None,
+    output: File | None = None,
 ) -> Simulation:
-    """On a generated shop, or on your catalogue and judgments. `logs` is a folder to keep es_rank's logs in."""
+    """On a generated shop, or on your catalogue and judgments.
+
+    `logs` is a folder to keep es_rank's simulated logs in. `output` is an HTML page to write, or an SVG chart.
+    """
     config = config or Config()
     if (catalogue is None) != (judgments is None):
         raise ConfigError("Give both a catalogue and its judgments, or neither for a generated shop.")
@@ -86,7 +89,13 @@ def simulate(
     kits = {KIT: config}
     if config.lambda_max:
         kits |= {IMPERSONAL: config.replace(lambda_max=0), UNGATED: config}
-    return compare(collection, scenario or Scenario(), kits, seed, logs=logs)
+    result = compare(collection, scenario or Scenario(), kits, seed, logs=logs)
+    if output:
+        series = {each.name: each.daily_ndcg for each in result.standings}
+        chart = charts.lines(range(1, result.scenario.days + 1), series, "Day", "nDCG@10", from_zero=False, wide=True)
+        page = chart if Path(output).suffix == ".svg" else render("pages/simulate.html.j2", r=result, chart=chart)
+        Path(output).write_text(page, encoding="utf-8")
+    return result
 
 
 def compare(collection: Collection, scenario: Scenario, kits: dict[str, Config], seed: int, *, logs: File | None = None) -> Simulation:

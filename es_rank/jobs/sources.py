@@ -22,7 +22,8 @@ from es_rank.model import day_of
 from es_rank.progress import bar, log
 from es_rank.signals.weigh import Weighing, weigh
 
-Logs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+File = str | os.PathLike[str]
+Logs = File | Iterable[File]
 When = str | date | None
 INDEX_PREFIX = "index:"
 

@@ -11,7 +11,7 @@ from es_rank.engine.lease import Lease
 from es_rank.engine.side import SideIndex, State, keyed_hash, person_key
 from es_rank.errors import ConfigError, RefusedError
 from es_rank.jobs import arrivals, findings, storage, writing
-from es_rank.jobs.held import Target, read_held, unknown_ids
+from es_rank.jobs.held import Target, read_logged, unknown_ids
 from es_rank.jobs.sources import Logs, When, day_number, load, weigh_as_of
 from es_rank.logs.database import Database, scratch_database
 from es_rank.model import Fit, Model
@@ -87,7 +87,7 @@ def update(
 
         if not dry_run:
             writing.refresh(target)
-        read_held(database, target, "SELECT DISTINCT doc_id FROM counts")
+        read_logged(database, target)
         unknown, logged, examples = unknown_ids(database)
         about_ids = list(findings.in_ids(unknown, logged, examples, loaded, target.id_field))
         if not force and logged - unknown < MIN_IDS_FOUND * logged:
@@ -161,10 +161,6 @@ def _check_evidence(weighing: Weighing, last: Model | None) -> None:
 def _plan(database: Database, target: Target, side: SideIndex, config: Config, weighing: Weighing, state: State) -> tuple[Model, State]:
     """Fit the model and leave the table `planned`."""
     log.info("Fitting priors")
-    database.execute(
-        """CREATE VIEW catalogue AS SELECT doc_id, min(category) AS category, min(interests) AS interests, count(*) AS copies
-           FROM held GROUP BY ALL"""
-    )
     fit = shrink(database, weighing, config, scan.count(target.engine, target.name))
     key_of = keyed_hash(state.secret)
     controls = side.controls() if state.current else {}
@@ -192,7 +188,7 @@ def _plan(database: Database, target: Target, side: SideIndex, config: Config, w
         fit=fit,
         id_field=target.id_field,
         shards=sum(index.shards for index in target.indices),
-        max_window=min(index.max_window for index in target.indices),
+        max_window=target.max_window,
         has_search_pipeline=any(index.has_search_pipeline for index in target.indices),
         recent_clicks=weighing.recent_clicks,
         new_spans=new_spans,

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from es_rank.choices import OPENSEARCH_VERSIONS
 from es_rank.local.install import cache_folder
 from es_rank.local.node import Node
 
@@ -21,22 +22,23 @@ def running() -> Node | None:
     return node if node and node.process() else None
 
 
-def start(version: str, port: int) -> Node:
+def start_engine(version: str = OPENSEARCH_VERSIONS[0], port: int = 9200) -> Node:
+    """Start it, or return the one that is running."""
     if node := running():
         return node
-    stop()
+    stop_engine()
     node = Node.create(version, port)
     _record().write_text(json.dumps(asdict(node)))
     try:
         node.launch()
         node.wait()
     except BaseException:
-        stop()
+        stop_engine()
         raise
     return node
 
 
-def stop() -> None:
+def stop_engine() -> None:
     """End the node and delete its data."""
     if node := recorded():
         node.remove()

@@ -18,8 +18,8 @@ from typing import Any
 
 import psutil
 
+from es_rank.choices import OPENSEARCH_VERSIONS
 from es_rank.errors import EngineError
-from es_rank.local import VERSIONS
 from es_rank.local.install import installed
 
 START_SECONDS = 180
@@ -46,7 +46,7 @@ class Node:
     @classmethod
     def create(
         cls,
-        version: str = VERSIONS[0],
+        version: str = OPENSEARCH_VERSIONS[0],
         port: int | None = None,
         heap_mb: int = 1024,
         settings: Mapping[str, Any] | None = None,

@@ -28,6 +28,11 @@ def as_dict(body: Any) -> Json:
     return {key: value for key, value in body.items() if value is not None}
 
 
+def any_field(text: str | None) -> Json:
+    """The body to try a query with, when the user gives none."""
+    return {"query": {"multi_match": {"query": text, "lenient": True}} if text else MATCH_ALL}
+
+
 def listed(value: Any) -> list[Any]:
     """The engine takes one item wherever it takes a list."""
     return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]

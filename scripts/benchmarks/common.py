@@ -12,7 +12,7 @@ import orjson
 import psutil
 from opensearchpy import OpenSearch
 
-from es_rank.local import VERSIONS
+from es_rank.choices import OPENSEARCH_VERSIONS
 from es_rank.local.node import Node, launched
 
 VOCABULARY = 50_000
@@ -21,7 +21,7 @@ _BATCH = 5000
 
 def engine_options(parser):
     parser.add_argument("--url", help="use this cluster instead of a local node")
-    parser.add_argument("--opensearch", choices=VERSIONS, default=VERSIONS[0])
+    parser.add_argument("--opensearch", choices=OPENSEARCH_VERSIONS, default=OPENSEARCH_VERSIONS[0])
 
 
 @contextmanager

@@ -1,0 +1,18 @@
+"""Summaries that count what was never seen."""
+
+import numpy as np
+
+
+def gini(values: np.ndarray, population: int) -> float:
+    """Over `population` items, of which those not in `values` are 0."""
+    population = max(population, len(values))
+    if not values.any():
+        return 0.0
+    ranks = np.arange(population - len(values), population) + 1
+    return float((2 * ranks - population - 1) @ np.sort(values) / (population * values.sum()))
+
+
+def share_happened(waits: np.ndarray, happened: np.ndarray) -> list[float]:
+    """By whole days waited, the share to which it had happened, counting those still waiting (Kaplan-Meier)."""
+    at_risk = np.bincount(waits)[::-1].cumsum()[::-1]
+    return [float(share) for share in 1 - np.cumprod(1 - np.bincount(waits, happened) / at_risk)]

@@ -1,0 +1,62 @@
+"""`tune`: recommend k, w, w_query and the half-life."""
+
+from pathlib import Path
+from typing import Any
+
+from es_rank.config import Config
+from es_rank.errors import LogError
+from es_rank.evaluation import charts, samples
+from es_rank.evaluation.tuning import Advice, advise
+from es_rank.jobs.held import Target, read_logged
+from es_rank.jobs.querying import matches_for
+from es_rank.jobs.sources import File, Logs, When, day_number, load
+from es_rank.logs import judged
+from es_rank.logs.database import scratch_database
+from es_rank.progress import log
+from es_rank.rendering import render
+
+MAX_QUERIES = 500
+
+
+def tune(
+    client: Any,
+    index: str,
+    logs: Logs,
+    *,
+    body: Any = None,
+    judgments: File | None = None,
+    config: Config | None = None,
+    now: When = None,
+    output: File | None = None,
+) -> Advice:
+    """Replay the commonest queries, or the judged ones, through `body`, which holds {{query}}.
+
+    `output` is an HTML page to write. Nothing in the cluster changes.
+    """
+    config, today = config or Config(), day_number(now)
+    target = Target.of(client, index, config)
+    with scratch_database() as database:
+        grades = judged.grades(database, judgments) if judgments else None
+        load(database, logs, config, target.engine)
+        read_logged(database, target)
+        commonest = "SELECT query FROM counts WHERE query IS NOT NULL GROUP BY query ORDER BY sum(impressions) DESC, query LIMIT ?"
+        queries = list(grades)[:MAX_QUERIES] if grades else [query for (query,) in database.rows(commonest, MAX_QUERIES)]
+        if not (matches := matches_for(target, body, queries)):
+            raise LogError(f"No logged query matches anything in '{index}'. Log the query, and check the body.")
+        log.info("Replaying %s queries", len(matches))
+        advice = advise(
+            *(samples.from_judgments(database, matches, config, today, grades) if grades else samples.from_logs(database, matches, config, today))
+        )
+    if output:
+        Path(output).write_text(_page(advice, index, "judged relevance" if grades else "clicks"), encoding="utf-8")
+    return advice
+
+
+def _page(advice: Advice, index: str, measure: str) -> str:
+    marked = {"Current": advice.current, "Recommended" if advice.changes else "Best candidate": advice.best}
+    chart = charts.trade_off(
+        [(trial.coverage, trial.gain) for trial in advice.trials],
+        {name: (trial.coverage, trial.gain) for name, trial in marked.items()},
+        f"Gain in {measure}",
+    )
+    return render("pages/tune.html.j2", r=advice, index=index, chart=chart, marked=marked)

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
@@ -9,12 +10,13 @@ from tqdm import tqdm
 log = logging.getLogger("es_rank")
 
 
-def bar(label: str, total: int | None, unit: str) -> "tqdm[Any]":
+def bar(label: str, total: int | None, unit: str, items: Iterable[Any] | None = None) -> "tqdm[Any]":
     return tqdm(
+        items,
         desc=label,
         total=total,
         unit=f" {unit}",
-        unit_scale=True,
+        unit_scale=total is None or total > 10_000,
         leave=False,
         delay=1,
         mininterval=0.2 if sys.stderr.isatty() else 10,

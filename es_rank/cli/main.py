@@ -15,10 +15,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     from es_rank.cli import commands
 
-    logging.basicConfig(format="%(message)s", level=logging.WARNING, stream=sys.stderr)
+    # Ours alone: the client logs a traceback for each error that we go on to explain.
+    ours = logging.StreamHandler()
+    ours.addFilter(logging.Filter("es_rank"))
+    logging.basicConfig(format="%(message)s", handlers=[ours])
     logging.getLogger("es_rank").setLevel(logging.INFO)
-    for chatty in ("opensearch", "urllib3", "bm25s"):  # they log a traceback for each error that we explain
-        logging.getLogger(chatty).setLevel(logging.CRITICAL)
     # A scheduler's stop, or a closed terminal, then cleans up as Ctrl-C does.
     for stop in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, stop) and signal.getsignal(getattr(signal, stop)) == signal.SIG_DFL:

@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 COLOURS = ("#2563eb", "#d97706", "#059669", "#7c3aed", "#64748b", "#db2777", "#0891b2")
 GREY = "#64748b"
@@ -29,6 +29,10 @@ _STYLE: Any = {
     "legend.frameon": False,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), "#334155"),
 }
+
+
+def _percent(share: float, _: object) -> str:
+    return f"{round(100 * share, 6) + 0:g}%"
 
 
 def _svg(draw: Callable[[Axes], object], x_label: str = "", y_label: str = "", *, wide: bool = False) -> str:
@@ -66,7 +70,7 @@ def lines(
         if from_zero:
             axes.set_ylim(min(0, axes.dataLim.ymin * 1.1), axes.get_ylim()[1] * 1.05)
         if percent:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.yaxis.set_major_formatter(_percent)
         if not isinstance(xs[0], date):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             return
@@ -90,6 +94,6 @@ def trade_off(points: Sequence[tuple[float, float]], marked: Mapping[str, tuple[
         for (name, point), colour in zip(marked.items(), COLOURS, strict=False):
             axes.scatter(*point, color=colour, s=90, label=name)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(_percent)
 
     return _svg(draw, "Coverage: the share of candidates that reach a top ten", y_label, wide=True)

@@ -12,6 +12,7 @@ from es_rank.model import Fit, date_of
 TOP = 10
 WATCHED_QUERIES = 50
 DAILY_UP_TO = 45
+POSTERIOR_DRAWS = 5_000_000  # in all; large logs need few for each result
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def figures(database: Database, fit: Fit, day: int, documents: int, by: str | No
     first_day = database.value("SELECT coalesce(min(day), ?) FROM usable", day)
     by = by or ("day" if day - first_day < DAILY_UP_TO else "week")
     period_days = 1 if by == "day" else 7
-    database.run("monitoring", fit=fit, day=day, first_day=first_day, period_days=period_days, top=TOP, watched_queries=WATCHED_QUERIES)
+    draws = int(np.clip(POSTERIOR_DRAWS // database.value("SELECT count(*) FROM usable"), 2, 32))
+    database.run("monitoring", draws=draws, fit=fit, day=day, first_day=first_day, period_days=period_days, top=TOP, watched_queries=WATCHED_QUERIES)
     whole, *periods = (
         _period(database, number, date_of(first_day + max(number, 0) * period_days).isoformat(), documents)
         for (number,) in database.rows("SELECT period FROM costs ORDER BY period")
@@ -116,7 +118,7 @@ def _newcomers(database: Database, day: int) -> Newcomers | None:
 
 def _bands(database: Database) -> list[Band]:
     rows = database.arrays(
-        """SELECT coalesce(ambiguity, 0) AS ambiguity, sum(impressions)::DOUBLE AS impressions, sum(clicks)::DOUBLE AS clicks,
+        """SELECT coalesce(ambiguity, 0) AS ambiguity, sum(impressions)::DOUBLE AS impressions, sum(e.clicks)::DOUBLE AS clicks,
                   sum(e.examinations) AS examinations
            FROM exposure e LEFT JOIN query_evidence USING (query) GROUP BY query, ambiguity"""
     )

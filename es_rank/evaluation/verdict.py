@@ -9,7 +9,7 @@ from es_rank.evaluation.monitoring import Figures
 
 MIN_EXPLORED = 500
 # How far the Gini of impressions may exceed that of relevance. Any ranking favours its best hits somewhat.
-GINI_MARGIN = 0.1
+GINI_MARGIN = 0.15
 COVERAGE_FALL = 0.75
 
 
@@ -65,4 +65,5 @@ def _lines(figures: Figures, budget: float) -> Iterator[Line]:
         if new.median_days is None:
             yield Line("unknown", f"Most new documents have not been shown yet: {waiting}.")
         else:
-            yield Line("good", f"Half of new documents are shown by day {new.median_days}; {waiting}.")
+            soon = {0: "on their first day", 1: "within a day"}.get(new.median_days, f"within {new.median_days} days")
+            yield Line("good", f"Half of new documents are shown {soon}; {waiting}.")

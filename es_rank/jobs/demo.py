@@ -64,8 +64,8 @@ def _load(client: Any, collection: Collection) -> None:
     arrivals = World(collection, SCENARIO, seed=0).arrival.tolist()
     client.indices.create(index=INDEX, body={"mappings": {"properties": _FIELDS}})
     documents = (
-        {"_index": INDEX, "_id": each.id, "title": each.text, "category": each.category, "created": date_of(first_day + (day or -30))}
-        for each, day in zip(collection.products, arrivals, strict=True)
+        {"_index": INDEX, "_id": each.id, "title": each.text, "category": each.category, "created": date_of(first_day + (day or -1 - number % 90))}
+        for number, (each, day) in enumerate(zip(collection.products, arrivals, strict=True))
     )
     helpers.bulk(client, documents, refresh=True)
 

@@ -73,8 +73,9 @@ def in_signal(weighing: Weighing) -> Iterator[Finding]:
         )
     if weighing.basis == "rate" and weighing.placed_share and weighing.examination.source.endswith(("default", "partly measured")):
         yield Finding(
-            "The logs cannot yet identify position bias, so the examination curve leans on the default, 1/position.",
-            "Serve pages through Ranker.search, whose swaps measure it, or set `examination`.",
+            f"The logs {'cannot' if weighing.examination.source == 'default' else 'only partly'} identify position bias, "
+            "so the examination curve leans on the default, 1/position.",
+            "More pages served by Ranker.search, whose swaps measure it, will sharpen it. Or set `examination`.",
         )
     if weighing.days_without_impressions:
         yield Finding(

@@ -41,7 +41,8 @@ def load(database: Database, logs: Logs, config: Config, engine: Engine | None =
         if engine is None:
             raise ConfigError(f"'{name}' is read from the cluster. Give its URL with --url.")
         found.append(_download(engine, name, database.folder / f"index-{number}.jsonl"))
-    reading = read(database, found, config)
+    log.info("Reading %s", found[0].name if len(found) == 1 else f"{len(found):,} files")
+    reading = read(database, bar("Reading", len(found), "files", found), config)
     log.info("Counting %s rows", f"{sum(file.rows for file in reading.files):,}")
     return Loaded(reading, reduce(database, config))
 

@@ -16,7 +16,6 @@ from es_rank.logs.database import Database
 from es_rank.logs.files import LogFile
 from es_rank.logs.layout import Layout
 from es_rank.model import SLOTS
-from es_rank.progress import log
 
 MAX_LINE_BYTES = 2_000_000
 MAX_POSITION = 10_000
@@ -51,7 +50,6 @@ def read(database: Database, files: Iterable[LogFile], config: Config) -> Readin
     database.run("schema")
     reading = Reading()
     for file in files:
-        log.info("Reading %s", file.name)
         try:
             _read_file(database, file.unpacked(database.folder), config, reading)
         except duckdb.OutOfMemoryException:

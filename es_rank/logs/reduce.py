@@ -54,7 +54,7 @@ def reduce(database: Database, config: Config) -> Reduction:
     database.derive("counts")
     database.run("add_counted")
     totals = database.arrow(statement("totals")).to_pylist()[0]
-    database.execute("DROP TABLE showings; DROP TABLE rolled; DROP TABLE tallies; DROP TABLE tallied")
+    database.execute("DROP TABLE showings; DROP TABLE rolled; DROP VIEW spelt; DROP TABLE tallies; DROP TABLE tallied")
     totals = {name: int(total or 0) for name, total in totals.items()}
     return Reduction(**totals, duplicates=duplicates, overlapping_days=overlapping_days)
 

@@ -12,10 +12,10 @@ from es_rank.scoring.popularity import Popularity
 
 Json = dict[str, Any]
 
+# What a query-document pair with no evidence earns of `w_query`.
 NEUTRAL_POP = 0.1
-POWER = 2
+# A query's best pair earns all of `w_query`, once its lift is at least this.
 MIN_TOP_LIFT = 3.0
-TOP_RANK = 1
 # The engine takes one filter for each distinct multiplier, so they are rounded to this many steps.
 PAIR_STEPS = 32
 # A pair is settled once an average document would have earned this many clicks in its place.
@@ -23,10 +23,10 @@ SETTLED_CLICKS = 0.5
 
 
 def query_pop(lift: float, top: float) -> float:
-    """From 0 at no clicks, through one neutral value, to 1 at `top`."""
+    """From 0, through one neutral value, to 1 at `top`. Squared, so that it is steepest among the best pairs."""
     if lift <= NEUTRAL:
-        return float(NEUTRAL_POP * lift**POWER)
-    return float(NEUTRAL_POP + (1 - NEUTRAL_POP) * min(1, (lift**POWER - 1) / (top**POWER - 1)))
+        return NEUTRAL_POP * lift**2
+    return NEUTRAL_POP + (1 - NEUTRAL_POP) * (lift**2 - 1) / (top**2 - 1)
 
 
 class Boost:
@@ -53,7 +53,7 @@ class Boost:
 
         # The pairs whose multiplier is not the neutral one, relative to it.
         lifts = {key: a / b for key, (a, b) in self.posteriors.items() if w_query}
-        top = max([MIN_TOP_LIFT, *sorted(lifts.values(), reverse=True)[TOP_RANK - 1 : TOP_RANK]])
+        top = max([MIN_TOP_LIFT, *lifts.values()])
         weights = {key: self._weight(query_pop(lift, top), w_query) for key, lift in lifts.items()}
         self.weights = {key: weight for key, weight in weights.items() if weight != 1}
         by_weight = defaultdict(list)

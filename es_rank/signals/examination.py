@@ -6,6 +6,7 @@ A Gaussian prior around the default curve fills in where the logs say little.
 """
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -55,7 +56,7 @@ def default_curve(positions: np.ndarray) -> np.ndarray:
     return np.asarray(1 / positions)
 
 
-def estimate(within_ranking: Cells, pooled: Cells | None = None) -> Examination:
+def estimate(within_ranking: Cells, pooled: Callable[[], Cells] | None = None) -> Examination:
     """`within_ranking` compares positions only while the ranking stood still; `pooled` also across days.
 
     Pooling is more precise, but a ranker that learns from clicks moves items because of their luck, which
@@ -66,7 +67,7 @@ def estimate(within_ranking: Cells, pooled: Cells | None = None) -> Examination:
         return Examination("default", _rounded(default))
     posterior = _posterior(within_ranking, default)
     if pooled is not None and posterior.level_variance < MEASURED_ERROR**2:
-        wider = _posterior(pooled, default)
+        wider = _posterior(pooled(), default)
         gap = (wider.mean - posterior.mean).mean()
         if gap**2 < 4 * (posterior.level_variance - wider.level_variance):
             posterior = wider

@@ -111,7 +111,7 @@ def _examination(database: Database, config: Config) -> Examination:
         grids[:, items, places] = found["impressions"], found["clicks"]
         return Cells(*grids)
 
-    return estimate(cells(pooled=False), cells(pooled=True) if unversioned_days > 1 else None)
+    return estimate(cells(pooled=False), (lambda: cells(pooled=True)) if unversioned_days > 1 else None)
 
 
 def _put_curve(database: Database, examination: Examination, config: Config) -> tuple[float, float]:

@@ -11,6 +11,7 @@ import numpy as np
 import orjson
 import psutil
 from opensearchpy import OpenSearch
+from scipy import stats
 
 from es_rank.choices import OPENSEARCH_VERSIONS
 from es_rank.local.node import Node, launched
@@ -107,3 +108,11 @@ def measured(*arguments):
             file.seek(0)
         assert process.returncode == 0, errors.read().decode()
         return seconds, peak / 1e9, output.read()
+
+
+def interval(values, places=3):
+    """The mean, with the half-width of its 95% t-interval."""
+    values = [value for value in values if value is not None]
+    if len(values) < 2:
+        return f"{values[0]:.{places}f}" if values else "n/a"
+    return f"{np.mean(values):.{places}f} ± {stats.t.ppf(0.975, len(values) - 1) * stats.sem(values):.{places}f}"

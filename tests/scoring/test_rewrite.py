@@ -62,8 +62,8 @@ def test_query_evidence_matches_numpy_to_within_a_step(fitted):
     decay = 0.5 ** (np.array(AGES) / 30)
     lifts = (CLICKS @ decay / fit.pair_prior + fit.pair_strength) / (SHOWN @ (decay / POSITIONS) + fit.pair_strength)
     squares = np.r_[lifts, 1, 1, 1] ** 2
-    found = in_order(shop.multipliers(query="  SHOES ", w=0))
-    assert found == pytest.approx(1 + 7 * squares / (squares + 4), rel=0.034)
+    pop = np.interp(squares, [0, 1, max(9, squares.max())], [0, 0.1, 1])
+    assert in_order(shop.multipliers(query="  SHOES ", w=0)) == pytest.approx(1 + 7 * pop, rel=0.034)
 
 
 def test_business_signals_match_numpy(shop):

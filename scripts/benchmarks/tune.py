@@ -1,0 +1,66 @@
+"""Does `tune` find the best setting? Its advice on simulated logs, scored against the simulator's truth."""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from es_rank import Config, Scenario
+from es_rank.evaluation import loop, samples
+from es_rank.evaluation.offline import Match
+from es_rank.evaluation.policies import Kit
+from es_rank.evaluation.tuning import advise
+from es_rank.evaluation.world import World
+from es_rank.logs.database import scratch_database
+from scripts.benchmarks import common
+from scripts.benchmarks.quality import collection_of
+
+DAYS, LAST_DAY = 21, 20_000
+CASES = {
+    "w_query = 0": (Config(w_query=0), Scenario(days=DAYS)),
+    "w_query = 1, w = 0": (Config(w_query=1, w=0), Scenario(days=DAYS)),
+    "the defaults": (Config(), Scenario(days=DAYS)),
+    "clicks are noise": (Config(), Scenario(days=DAYS, noise_only=True)),
+}
+
+
+def trial(collection, config, scenario, seed):
+    """The advice, its true gain, and the true gain of the best setting on the grid."""
+    matches = {
+        query: [Match(collection.products[product].id, score) for product, score in zip(*found, strict=True)]
+        for query, found in collection.matches.items()
+    }
+    with scratch_database() as database:
+        run = loop.run(collection, scenario, Kit(collection, config, database), seed, database.folder, LAST_DAY)
+        replay, *held_out = samples.from_logs(database, matches, config, LAST_DAY)
+    advice = advise(replay, *held_out)
+    chances = World(collection, scenario, seed).chances(scenario.days, np.arange(len(matches)))[:, : replay.width]
+
+    def worth(setting):
+        return run.query_searches @ (replay.attention(setting) * chances).sum(axis=1)
+
+    now = worth(replay.current)
+    return advice, worth(replay.current._replace(**advice.changes)) / now - 1, max(map(worth, replay.settings())) / now - 1
+
+
+def esci_trial(data, case, seed):
+    return trial(collection_of("esci", data), *CASES[case], seed)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds esci/")
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    common.print_header("Logs served with", "Advised a change", "True gain of the advice", "Of the best on the grid", "Share won")
+    with ProcessPoolExecutor(2) as pool:
+        jobs = {case: [pool.submit(esci_trial, options.data, case, seed) for seed in range(options.seeds)] for case in CASES}
+        for case in CASES:
+            advice, won, best = zip(*(job.result() for job in jobs[case]), strict=True)
+            share = f"{sum(won) / sum(best):.0%}" if sum(best) > 1e-6 else "n/a"
+            common.print_row(case, f"{sum(bool(each.changes) for each in advice)} of {len(advice)}", f"{np.mean(won):.1%}", f"{np.mean(best):.1%}", share)
+
+
+if __name__ == "__main__":
+    main()

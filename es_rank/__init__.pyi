@@ -8,12 +8,12 @@ from .errors import LogError as LogError
 from .errors import RefusedError as RefusedError
 from .evaluation.world import Scenario as Scenario
 from .jobs.checking import check as check
-from .jobs.checking import rollup as rollup
 from .jobs.demo import demo as demo
 from .jobs.exporting import current_values as current_values
 from .jobs.exporting import export as export
 from .jobs.judging import judgments as judgments
 from .jobs.reporting import report as report
+from .jobs.rolling_up import rollup as rollup
 from .jobs.setup import init as init
 from .jobs.simulating import simulate as simulate
 from .jobs.tuning import tune as tune

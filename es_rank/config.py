@@ -29,7 +29,6 @@ Column = Literal[
 ]  # fmt: skip
 
 
-
 def _not_built_in(name: str) -> str:
     if name in ("popularity", "query"):
         raise ValueError("that is the name of a built-in signal")

@@ -16,14 +16,24 @@ from tests.support.shop import Shop
 
 ROOT = Path(__file__).resolve().parent.parent
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
     parser.addoption("--docker", metavar="SERVICE", help="test against this service of docker/compose.yml")
-    parser.addoption("--opensearch", choices=OPENSEARCH_VERSIONS, default=OPENSEARCH_VERSIONS[0], help="the local node's version")
+    parser.addoption(
+        "--opensearch",
+        choices=OPENSEARCH_VERSIONS,
+        default=OPENSEARCH_VERSIONS[0],
+        help="the local node's version",
+    )
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,13 @@ from collections.abc import Sequence
 from es_rank.cli.parser import parser
 from es_rank.errors import EsRankError
 
-_EXTRAS = {"psutil": "local", "rattler": "local", "sklearn": "similarity", "pyspark": "spark", "sqlglot": "spark"}
+_EXTRAS = {
+    "psutil": "local",
+    "rattler": "local",
+    "sklearn": "similarity",
+    "pyspark": "spark",
+    "sqlglot": "spark",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -33,7 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 1
     except OSError as error:
-        return _fail(f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its permissions.")
+        return _fail(
+            f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its permissions."
+        )
     except ModuleNotFoundError as error:
         if (missing := str(error.name).partition(".")[0]) not in _EXTRAS:
             raise

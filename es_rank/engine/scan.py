@@ -15,7 +15,12 @@ def pages(engine: Engine, index: str, body: Json, size: int) -> Iterator[list[Js
     """Every hit, or an error: a scroll cannot repeat a page, so the caller must start again."""
     request = body | {"size": size, "sort": ["_doc"]}
     reply = engine.once(
-        "POST", path(index, "_search"), request, scroll=_KEEP_ALIVE, allow_partial_search_results=False, filter_path=_WANTED
+        "POST",
+        path(index, "_search"),
+        request,
+        scroll=_KEEP_ALIVE,
+        allow_partial_search_results=False,
+        filter_path=_WANTED,
     )
     scroll, left = reply.get("_scroll_id"), reply["hits"]["total"]["value"]
     try:
@@ -24,7 +29,12 @@ def pages(engine: Engine, index: str, body: Json, size: int) -> Iterator[list[Js
             if not (left := left - len(hits)):
                 break
             try:
-                reply = engine.once("POST", "/_search/scroll", {"scroll": _KEEP_ALIVE, "scroll_id": scroll}, filter_path=_WANTED)
+                reply = engine.once(
+                    "POST",
+                    "/_search/scroll",
+                    {"scroll": _KEEP_ALIVE, "scroll_id": scroll},
+                    filter_path=_WANTED,
+                )
             except EngineError as error:
                 # The scroll is gone if its node restarted.
                 raise (EngineError(str(error)) if error.status in (404, 500) else error) from error
@@ -35,11 +45,15 @@ def pages(engine: Engine, index: str, body: Json, size: int) -> Iterator[list[Js
                 engine.once("DELETE", "/_search/scroll", {"scroll_id": [scroll]})
     if left:
         # A client that retries a dropped request skips a page without a word.
-        raise EngineError(f"Reading '{index}' missed {left:,} documents. Check the cluster's health and rerun.")
+        raise EngineError(
+            f"Reading '{index}' missed {left:,} documents. Check the cluster's health and rerun."
+        )
 
 
 def search(engine: Engine, index: str, body: Json, **params: str) -> Json:
-    reply: Json = engine.call("POST", path(index, "_search"), body, allow_partial_search_results=False, **params)
+    reply: Json = engine.call(
+        "POST", path(index, "_search"), body, allow_partial_search_results=False, **params
+    )
     return reply
 
 
@@ -50,6 +64,12 @@ def count(engine: Engine, index: str) -> int:
 def written_up_to(engine: Engine, index: Index) -> int:
     """The sequence number that every shard has reached, so that any later document has a higher one."""
     body = {"size": 1, "_source": False, "sort": [{"_seq_no": "desc"}], "track_total_hits": False}
-    shards = [{"preference": f"_shards:{shard}"} for shard in range(index.shards)] if index.shards > 1 else [{}]
-    newest = [hit["sort"][0] for shard in shards for hit in search(engine, index.name, body, **shard)["hits"]["hits"]]
+    shards = (
+        [{"preference": f"_shards:{shard}"} for shard in range(index.shards)] if index.shards > 1 else [{}]
+    )
+    newest = [
+        hit["sort"][0]
+        for shard in shards
+        for hit in search(engine, index.name, body, **shard)["hits"]["hits"]
+    ]
     return int(min(newest, default=-1))

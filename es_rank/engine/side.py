@@ -22,7 +22,10 @@ STATE_ID = "model"
 Marks = dict[str, list[list[int]]]  # by index UUID; jobs/arrivals.py keeps them
 _DEFINITION = {
     "settings": {"index": {"hidden": True, "number_of_shards": 1, "auto_expand_replicas": "0-2"}},
-    "mappings": {"dynamic": False, "properties": {"version": {"type": "keyword"}, "control": {"type": "boolean"}}},
+    "mappings": {
+        "dynamic": False,
+        "properties": {"version": {"type": "keyword"}, "control": {"type": "boolean"}},
+    },
 }
 
 
@@ -55,7 +58,9 @@ def keyed_hash(secret: str) -> Callable[[str], str]:
 def person_key(secret: str, user_id: str, model: Model) -> str:
     key_of = keyed_hash(secret)
     if key_of("") != model.key_check:
-        raise RefusedError("ES_RANK_USER_KEY is not the one that the last update had. Set the same key everywhere.")
+        raise RefusedError(
+            "ES_RANK_USER_KEY is not the one that the last update had. Set the same key everywhere."
+        )
     return key_of(user_id)
 
 
@@ -82,7 +87,9 @@ class State:
 
     @classmethod
     def from_dict(cls, stored: Json) -> "State":
-        current, previous = (stored[name] and Model.from_dict(stored[name]) for name in ("current", "previous"))
+        current, previous = (
+            stored[name] and Model.from_dict(stored[name]) for name in ("current", "previous")
+        )
         return cls(current, previous, stored["marks"], stored["params"], stored["secret"])
 
 
@@ -105,13 +112,17 @@ class SideIndex:
 
     def controls(self) -> dict[str, Json]:
         """By person key."""
-        pages = patiently(lambda: list(scan.pages(self.engine, self.name, {"query": {"term": {"control": True}}}, 5000)))
+        pages = patiently(
+            lambda: list(scan.pages(self.engine, self.name, {"query": {"term": {"control": True}}}, 5000))
+        )
         return {hit["_id"].removeprefix(control_id("")): hit["_source"] for hits in pages for hit in hits}
 
     def exists(self) -> bool:
         found = self.engine.find("GET", path(self.name))
         if found and found.get(self.name, {}).get("mappings", {}).get("_meta") != {"owner": "es_rank"}:
-            raise RefusedError(f"'{self.name}' exists and is not es_rank's. Rename it, or use an alias of '{self.index}'.")
+            raise RefusedError(
+                f"'{self.name}' exists and is not es_rank's. Rename it, or use an alias of '{self.index}'."
+            )
         return bool(found)
 
     def create(self) -> None:
@@ -126,5 +137,9 @@ class SideIndex:
     def publish(self, state: State) -> None:
         self.engine.call("PUT", path(self.name, "_doc", STATE_ID), state.to_dict(), refresh=True)
         kept = [model.version for model in (state.current, state.previous) if model]
-        stale = {"bool": {"filter": {"exists": {"field": "version"}}, "must_not": {"terms": {"version": kept}}}}
-        self.engine.call("POST", path(self.name, "_delete_by_query"), {"query": stale}, conflicts="proceed", refresh=True)
+        stale = {
+            "bool": {"filter": {"exists": {"field": "version"}}, "must_not": {"terms": {"version": kept}}}
+        }
+        self.engine.call(
+            "POST", path(self.name, "_delete_by_query"), {"query": stale}, conflicts="proceed", refresh=True
+        )

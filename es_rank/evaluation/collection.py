@@ -30,9 +30,16 @@ class Collection:
     matches: dict[str, Matches]
 
     @classmethod
-    def ranked_by_bm25(cls, products: list[Product], grades: Mapping[str, Mapping[str, float]]) -> "Collection":
+    def ranked_by_bm25(
+        cls, products: list[Product], grades: Mapping[str, Mapping[str, float]]
+    ) -> "Collection":
         def words(texts: list[str]) -> list[list[str]]:
-            options = {"stopwords": None, "token_pattern": r"\w+", "return_ids": False, "show_progress": False}
+            options = {
+                "stopwords": None,
+                "token_pattern": r"\w+",
+                "return_ids": False,
+                "show_progress": False,
+            }
             return list(bm25s.tokenize(texts, **options))
 
         index = bm25s.BM25(k1=1.2, b=0.75, method="lucene")

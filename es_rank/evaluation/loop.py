@@ -68,7 +68,9 @@ def run(
             np.add.at(query_ndcg, day.queries, ndcg)
             np.add.at(query_searches, day.queries, 1)
 
-        policy.learn(day, served, clicks, partial(_write_log, folder, collection, day, served, products, clicks))
+        policy.learn(
+            day, served, clicks, partial(_write_log, folder, collection, day, served, products, clicks)
+        )
         on_day()
     return Run(
         ndcg=float(query_ndcg.sum() / query_searches.sum()),
@@ -89,7 +91,9 @@ def _ideal_newcomers(world: World, day: int) -> np.ndarray:
     return np.asarray(products[(world.arrival[products] == day) & (day > 0)])
 
 
-def _write_log(folder: Path, collection: Collection, day: Day, served: Served, products: np.ndarray, clicks: np.ndarray) -> Path:
+def _write_log(
+    folder: Path, collection: Collection, day: Day, served: Served, products: np.ndarray, clicks: np.ndarray
+) -> Path:
     searches, places = np.nonzero(products >= 0)
     queries, candidates = day.queries[searches], served.candidates[searches, places]
     starts = np.cumsum([0, *(len(each.relevance) for each in collection.matches.values())])
@@ -98,7 +102,9 @@ def _write_log(folder: Path, collection: Collection, day: Day, served: Served, p
         return pc.binary_join_element_wise(prefix, pc.cast(pa.array(numbers), pa.string()), "")
 
     table = {
-        "timestamp": pa.array(day.since_1970 * 86_400_000 + searches * 86_400_000 // len(products), pa.timestamp("ms")),
+        "timestamp": pa.array(
+            day.since_1970 * 86_400_000 + searches * 86_400_000 // len(products), pa.timestamp("ms")
+        ),
         "search_id": text(f"{day.number}-", searches),
         "query": pa.array(list(collection.matches)).take(queries),
         "doc_id": pa.array([each.id for each in collection.products]).take(products[searches, places]),
@@ -106,7 +112,9 @@ def _write_log(folder: Path, collection: Collection, day: Day, served: Served, p
         "clicked": clicks[searches, places],
         "user_id": text("u", day.people[searches]),
         "slot": pa.array(SLOTS).take(served.slots[searches, places]),
-        "relevance": np.concatenate([each.relevance for each in collection.matches.values()])[starts[queries] + candidates],
+        "relevance": np.concatenate([each.relevance for each in collection.matches.values()])[
+            starts[queries] + candidates
+        ],
         "model_version": pa.repeat(pa.scalar(served.version, pa.string()), len(searches)),
     }
     path = folder / f"simulated-{day.number:04}.parquet"

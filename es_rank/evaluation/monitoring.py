@@ -69,7 +69,16 @@ def figures(database: Database, fit: Fit, day: int, documents: int, by: str | No
     by = by or ("day" if day - first_day < DAILY_UP_TO else "week")
     period_days = 1 if by == "day" else 7
     draws = int(np.clip(POSTERIOR_DRAWS // database.value("SELECT count(*) FROM usable"), 2, 32))
-    database.run("monitoring", draws=draws, fit=fit, day=day, first_day=first_day, period_days=period_days, top=TOP, watched_queries=WATCHED_QUERIES)
+    database.run(
+        "monitoring",
+        draws=draws,
+        fit=fit,
+        day=day,
+        first_day=first_day,
+        period_days=period_days,
+        top=TOP,
+        watched_queries=WATCHED_QUERIES,
+    )
     whole, *periods = (
         _period(database, number, date_of(first_day + max(number, 0) * period_days).isoformat(), documents)
         for (number,) in database.rows("SELECT period FROM costs ORDER BY period")
@@ -78,13 +87,26 @@ def figures(database: Database, fit: Fit, day: int, documents: int, by: str | No
     rates = database.arrays("SELECT lift * ? AS rate FROM targets", fit.prior)["rate"]
     counts, edges = np.histogram(np.minimum(rates, np.quantile(rates, 0.995)), bins=40)
     explored = database.value("SELECT explored FROM costs WHERE period = -1")
-    return Figures(by, whole, periods, explored, discovered, earned, _newcomers(database, day), _bands(database), edges.tolist(), counts.tolist())
+    return Figures(
+        by,
+        whole,
+        periods,
+        explored,
+        discovered,
+        earned,
+        _newcomers(database, day),
+        _bands(database),
+        edges.tolist(),
+        counts.tolist(),
+    )
 
 
 def _period(database: Database, number: int, start: str, documents: int) -> Period:
     seen = database.arrays("SELECT impressions, merit, head, copies FROM attention WHERE period = ?", number)
     # Variants that share a logged id share its impressions.
-    impressions, merit = (np.repeat(seen[name] / seen["copies"], seen["copies"]) for name in ("impressions", "merit"))
+    impressions, merit = (
+        np.repeat(seen[name] / seen["copies"], seen["copies"]) for name in ("impressions", "merit")
+    )
     ((clicks, total, floor_lost, explore_lost, churn, age),) = database.rows(
         """SELECT clicks, impressions, floor_lost, explore_lost, churn, median_age
            FROM costs LEFT JOIN churn USING (period) LEFT JOIN ages USING (period) WHERE period = ?""",
@@ -108,12 +130,16 @@ def _period(database: Database, number: int, start: str, documents: int) -> Peri
 
 
 def _newcomers(database: Database, day: int) -> Newcomers | None:
-    found = database.arrays("SELECT CASE WHEN shown THEN waited ELSE ? - born END AS waited, shown, reached FROM newcomers", day)
+    found = database.arrays(
+        "SELECT CASE WHEN shown THEN waited ELSE ? - born END AS waited, shown, reached FROM newcomers", day
+    )
     if not len(found["shown"]):
         return None
     curve = share_happened(found["waited"], found["shown"])
     median = next((days for days, share in enumerate(curve) if share >= 0.5), None)
-    return Newcomers(len(found["shown"]), int((~found["shown"]).sum()), median, float(found["reached"].mean()), curve)
+    return Newcomers(
+        len(found["shown"]), int((~found["shown"]).sum()), median, float(found["reached"].mean()), curve
+    )
 
 
 def _bands(database: Database) -> list[Band]:
@@ -124,7 +150,12 @@ def _bands(database: Database) -> list[Band]:
     )
     names = np.array(list(map(band_of, rows["ambiguity"])))
     return [
-        Band(name, int(inside.sum()), float(rows["impressions"][inside].sum() / rows["impressions"].sum()), float(rows["clicks"][inside].sum() / rows["examinations"][inside].sum()))
+        Band(
+            name,
+            int(inside.sum()),
+            float(rows["impressions"][inside].sum() / rows["impressions"].sum()),
+            float(rows["clicks"][inside].sum() / rows["examinations"][inside].sum()),
+        )
         for name in BANDS
         if (inside := names == name).any()
     ]

@@ -56,7 +56,21 @@ class Learned:
             multiplier = boost.multiplier(parts)
             interests = [interest_name("category", match.category)] if match.category else []
             score = match.relevance * multiplier
-            hits.append(Hit(match.id, match.id, score, match.relevance, multiplier, parts, lift, head, settled, False, interests))
+            hits.append(
+                Hit(
+                    match.id,
+                    match.id,
+                    score,
+                    match.relevance,
+                    multiplier,
+                    parts,
+                    lift,
+                    head,
+                    settled,
+                    False,
+                    interests,
+                )
+            )
             new.append(match.is_new)
         uncertain = [boost.is_uncertain(hit.key, hit.settled) for hit in hits]
         chosen = {

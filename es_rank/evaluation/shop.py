@@ -6,7 +6,20 @@ from typing import Any
 
 from es_rank.evaluation.collection import Collection, Product
 
-_THINGS = ("shoes", "boots", "jacket", "backpack", "lamp", "chair", "kettle", "mug", "headphones", "tent", "watch", "rug")
+_THINGS = (
+    "shoes",
+    "boots",
+    "jacket",
+    "backpack",
+    "lamp",
+    "chair",
+    "kettle",
+    "mug",
+    "headphones",
+    "tent",
+    "watch",
+    "rug",
+)
 _COLOURS = ("red", "blue", "green", "black", "white")
 _STYLES = ("classic", "sport", "luxury", "budget")
 _TRAITS = ("light", "compact", "sturdy", "soft", "modern", "vintage", "large", "slim", "travel", "everyday")
@@ -40,4 +53,6 @@ def collection(count: int = 3000) -> Collection:
     # Queries with one clear answer.
     for each in shop[:_NAMED_QUERIES]:
         grades[f"{each['thing']} {each['title'].split()[-1]}"] = {each["id"]: 1.0}
-    return Collection.ranked_by_bm25([Product(each["id"], each["title"], each["category"]) for each in shop], grades)
+    return Collection.ranked_by_bm25(
+        [Product(each["id"], each["title"], each["category"]) for each in shop], grades
+    )

@@ -16,7 +16,12 @@ from es_rank.evaluation.offline import Learned, Match
 from es_rank.scoring.popularity import Popularity
 
 TOP = 10
-HALF_LIVES, WS, W_QUERIES, K_FACTORS = (7.0, 30.0, 90.0), (0.0, 0.15, 0.3, 0.6, 1.0), (0.0, 1.0, 3.0, 7.0), (0.5, 2.0)
+HALF_LIVES, WS, W_QUERIES, K_FACTORS = (
+    (7.0, 30.0, 90.0),
+    (0.0, 0.15, 0.3, 0.6, 1.0),
+    (0.0, 1.0, 3.0, 7.0),
+    (0.5, 2.0),
+)
 MIN_GAIN = 0.005
 MAX_UNSUPPORTED = 0.5
 # Of the settings with this share of the best gain, the one that changes least is preferred.
@@ -62,18 +67,27 @@ class Advice:
 
 
 class Replay:
-    def __init__(self, matches: Mapping[str, Sequence[Match]], learned: Mapping[float, Learned], config: Config) -> None:
+    def __init__(
+        self, matches: Mapping[str, Sequence[Match]], learned: Mapping[float, Learned], config: Config
+    ) -> None:
         self.matches, self._learned, self._config = matches, learned, config
         self.current = Setting(config.w, config.k, config.w_query, config.half_life_days)
         self.width = max(TOP, *map(len, matches.values()))
         self._relevance = self.grid([[each.relevance for each in row] for row in matches.values()])
         numbers: dict[str, int] = {}
-        self._documents = self.grid([[numbers.setdefault(each.id, len(numbers) + 1) for each in row] for row in matches.values()])
+        self._documents = self.grid(
+            [[numbers.setdefault(each.id, len(numbers) + 1) for each in row] for row in matches.values()]
+        )
         self._candidates = len(numbers)
         fit = learned[config.half_life_days].model.fit
-        self._attention = np.resize(np.r_[fit.examination, 1 / np.arange(len(fit.examination) + 1, TOP + 1)], TOP)
+        self._attention = np.resize(
+            np.r_[fit.examination, 1 / np.arange(len(fit.examination) + 1, TOP + 1)], TOP
+        )
         self._ks = [config.k, *(float(f"{(config.k or fit.k) * factor:.3g}") for factor in K_FACTORS)]
-        self._pops, self._query_multipliers = cache(self._work_out_pops), cache(self._work_out_query_multipliers)
+        self._pops, self._query_multipliers = (
+            cache(self._work_out_pops),
+            cache(self._work_out_query_multipliers),
+        )
 
     def grid(self, rows: Sequence[Sequence[float]]) -> np.ndarray:
         return np.array([[*row, *[0] * (self.width - len(row))] for row in rows], float)
@@ -81,14 +95,20 @@ class Replay:
     def settings(self) -> list[Setting]:
         now = self.current
         axes = sorted({*WS, now.w}), self._ks, sorted({*W_QUERIES, now.w_query}), sorted(self._learned)
-        return [each for each in itertools.starmap(Setting, itertools.product(*axes)) if each.w or each.k == now.k]
+        return [
+            each for each in itertools.starmap(Setting, itertools.product(*axes)) if each.w or each.k == now.k
+        ]
 
     def attention(self, setting: Setting) -> np.ndarray:
         """How much each candidate would be examined."""
         w, k, w_query, half_life = setting
-        scores = self._relevance * (1 + w * self._pops(k, half_life)) * self._query_multipliers(w_query, half_life)
+        scores = (
+            self._relevance * (1 + w * self._pops(k, half_life)) * self._query_multipliers(w_query, half_life)
+        )
         attention = np.zeros(scores.shape)
-        np.put_along_axis(attention, np.argsort(-scores, axis=1, kind="stable")[:, :TOP], self._attention, axis=1)
+        np.put_along_axis(
+            attention, np.argsort(-scores, axis=1, kind="stable")[:, :TOP], self._attention, axis=1
+        )
         return np.asarray(attention * (self._documents > 0))
 
     def coverage(self, attention: np.ndarray) -> float:
@@ -97,12 +117,19 @@ class Replay:
     def _work_out_pops(self, k: float | None, half_life: float) -> np.ndarray:
         learned = self._learned[half_life]
         popularity = Popularity.of(learned.model.fit, self._config.replace(k=k))
-        return self.grid([[popularity(learned.values(each)[0]) for each in row] for row in self.matches.values()])
+        return self.grid(
+            [[popularity(learned.values(each)[0]) for each in row] for row in self.matches.values()]
+        )
 
     def _work_out_query_multipliers(self, w_query: float, half_life: float) -> np.ndarray:
         config = self._config.replace(w_query=w_query)
         weights = [self._learned[half_life].boost(config, query).weights for query in self.matches]
-        return self.grid([[own.get(each.id, 1) for each in row] for own, row in zip(weights, self.matches.values(), strict=True)])
+        return self.grid(
+            [
+                [own.get(each.id, 1) for each in row]
+                for own, row in zip(weights, self.matches.values(), strict=True)
+            ]
+        )
 
 
 def advise(replay: Replay, choosing: Sample, confirming: Sample) -> Advice:
@@ -114,7 +141,14 @@ def advise(replay: Replay, choosing: Sample, confirming: Sample) -> Advice:
         gain, error = _gain(attention, usual, confirming)
         weighted = confirming.weights[:, None] * attention
         unsupported = float(weighted[~confirming.supported].sum() / max(weighted.sum(), 1e-12))
-        trials[setting] = Trial(setting._asdict(), gain, gain - 1.96 * error, gain + 1.96 * error, replay.coverage(attention), unsupported)
+        trials[setting] = Trial(
+            setting._asdict(),
+            gain,
+            gain - 1.96 * error,
+            gain + 1.96 * error,
+            replay.coverage(attention),
+            unsupported,
+        )
 
     def changes(setting: Setting) -> dict[str, float | None]:
         return {name: value for name, value in setting._asdict().items() if value != getattr(now, name)}
@@ -125,8 +159,19 @@ def advise(replay: Replay, choosing: Sample, confirming: Sample) -> Advice:
     is_better = best.low > 0 and best.gain >= MIN_GAIN and best.unsupported <= MAX_UNSUPPORTED
     entered = ((replay.attention(chosen) > 0) & (usual == 0)).sum(axis=1)
     queries = list(replay.matches)
-    most = [(queries[n], int(entered[n])) for n in np.argsort(-entered, kind="stable")[:10] if entered[n] and is_better]
-    return Advice(_verdict(best, is_better), changes(chosen) if is_better else {}, trials[now], best, list(trials.values()), most)
+    most = [
+        (queries[n], int(entered[n]))
+        for n in np.argsort(-entered, kind="stable")[:10]
+        if entered[n] and is_better
+    ]
+    return Advice(
+        _verdict(best, is_better),
+        changes(chosen) if is_better else {},
+        trials[now],
+        best,
+        list(trials.values()),
+        most,
+    )
 
 
 def _gain(attention: np.ndarray, usual: np.ndarray, sample: Sample) -> tuple[float, float]:

@@ -39,7 +39,10 @@ def _lines(figures: Figures, budget: float) -> Iterator[Line]:
             f"exploring impressions, where {MIN_EXPLORED} are needed. Serve pages through Ranker.search and log their slots.",
         )
     elif whole.gini > whole.relevance_gini + GINI_MARGIN:
-        yield Line("bad", f"Impressions are more concentrated than relevance {ginis}. Raise explore or tail_floor, or lower w.")
+        yield Line(
+            "bad",
+            f"Impressions are more concentrated than relevance {ginis}. Raise explore or tail_floor, or lower w.",
+        )
     else:
         yield Line("good", f"Impressions are about as concentrated as relevance {ginis}.")
 
@@ -51,7 +54,10 @@ def _lines(figures: Figures, budget: float) -> Iterator[Line]:
     if late < COVERAGE_FALL * early:
         yield Line("bad", f"Coverage fell from {early:.1%} to {late:.1%} of the catalogue a {figures.by}.")
     else:
-        yield Line("good", f"{whole.coverage:.0%} of the catalogue was shown, and lately {late:.1%} of it each {figures.by}.")
+        yield Line(
+            "good",
+            f"{whole.coverage:.0%} of the catalogue was shown, and lately {late:.1%} of it each {figures.by}.",
+        )
 
     if cost := whole.explore_cost + whole.floor_cost:
         against = f"{'over' if cost > budget else 'within'} the budget of {budget:.0%}"
@@ -65,5 +71,7 @@ def _lines(figures: Figures, budget: float) -> Iterator[Line]:
         if new.median_days is None:
             yield Line("unknown", f"Most new documents have not been shown yet: {waiting}.")
         else:
-            soon = {0: "on their first day", 1: "within a day"}.get(new.median_days, f"within {new.median_days} days")
+            soon = {0: "on their first day", 1: "within a day"}.get(
+                new.median_days, f"within {new.median_days} days"
+            )
             yield Line("good", f"Half of new documents are shown {soon}; {waiting}.")

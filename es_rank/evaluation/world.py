@@ -56,7 +56,9 @@ class World:
             self.products[row, : len(matches.products)] = matches.products
             graded = [collection.grades[query].get(collection.products[n].id, 0) for n in matches.products]
             self._grades[row, : len(graded)] = graded
-        names, self._categories = np.unique([each.category or "" for each in collection.products], return_inverse=True)
+        names, self._categories = np.unique(
+            [each.category or "" for each in collection.products], return_inverse=True
+        )
         self._favourites = self._categories[rng.integers(count, size=scenario.regulars)]
         # Nobody's taste matters where there is one right answer.
         self._has_choice = (self._grades == self._grades.max(axis=1, keepdims=True)).sum(axis=1) > 1
@@ -78,7 +80,9 @@ class World:
         wanted = self._grades[queries] * self._appeal[products]
         if self.scenario.regulars and people is not None:
             liked = self._categories[products] == self._favourites[people][:, None]
-            wanted = np.where(self._has_choice[queries][:, None], wanted * np.where(liked, LIKED, NOT_LIKED), wanted)
+            wanted = np.where(
+                self._has_choice[queries][:, None], wanted * np.where(liked, LIKED, NOT_LIKED), wanted
+            )
         if self.scenario.noise_only:
             wanted = np.full(wanted.shape, 0.2)
         return np.asarray((NOISE + SIGNAL * wanted) * self.available(day)[queries])
@@ -91,7 +95,9 @@ class World:
             # People read down the page, and give up now and then, or most often after a click.
             attracted = luck < chances
             goes_on = patience < np.where(attracted, 0.3, 0.85)
-            return np.asarray(attracted & np.cumprod(np.c_[np.ones(len(chances)), goes_on[:, :-1]], axis=1).astype(bool))
+            return np.asarray(
+                attracted & np.cumprod(np.c_[np.ones(len(chances)), goes_on[:, :-1]], axis=1).astype(bool)
+            )
         if self.scenario.users == "trust":
             # People also click high places because they are high.
             chances = chances + (chances > 0) * (1 - chances) * 0.25 / positions

@@ -23,7 +23,9 @@ def advanced(marks: Marks, engine: Engine, indices: list[Index], day: int, new_d
             reached = scan.written_up_to(engine, index)
             spans = _reopened(spans, day, reached, reached)
         # A span lasts until the next one opens.
-        result[index.uuid] = [span for span, later in zip(spans, spans[1:], strict=False) if later[0] > day - new_days] + spans[-1:]
+        result[index.uuid] = [
+            span for span, later in zip(spans, spans[1:], strict=False) if later[0] > day - new_days
+        ] + spans[-1:]
     return result
 
 

@@ -1,7 +1,6 @@
-"""`check` and `rollup`: jobs that read logs and leave the cluster alone."""
+"""`check`: what logs hold, and what is wrong with them."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from es_rank.config import Config
@@ -10,8 +9,7 @@ from es_rank.errors import ConfigError, LogError
 from es_rank.jobs import findings
 from es_rank.jobs.findings import Finding
 from es_rank.jobs.held import Target, read_logged, unknown_ids
-from es_rank.jobs.sources import File, Logs, When, load, weigh_as_of
-from es_rank.logs import rollups
+from es_rank.jobs.sources import Logs, When, load, weigh_as_of
 from es_rank.logs.database import Database, scratch_database
 from es_rank.logs.read import FileSummary
 from es_rank.logs.reduce import Reduction
@@ -35,23 +33,21 @@ class CheckResult(Reduction):
     findings: list[Finding]
 
 
-@dataclass(frozen=True)
-class RollupResult:
-    output: str
-    rows: int
-    first_day: str | None
-    last_day: str | None
-    notes: list[str]
-
-
 def check(
-    logs: Logs, *, client: Any = None, index: str | None = None, config: Config | None = None, now: When = None
+    logs: Logs,
+    *,
+    client: Any = None,
+    index: str | None = None,
+    config: Config | None = None,
+    now: When = None,
 ) -> CheckResult:
     """Say what the logs hold and what is wrong with them. With an index, also which ids it lacks."""
     config = config or Config()
     if index and client is None:
         raise ConfigError("Checking ids against an index needs the cluster. Give its URL with --url.")
-    target = Target.of(client, index, config.replace(category_field=None, interest_fields=None)) if index else None
+    target = (
+        Target.of(client, index, config.replace(category_field=None, interest_fields=None)) if index else None
+    )
     with scratch_database() as database:
         loaded = load(database, logs, config, client and Engine(client))
         found = list(findings.in_logs(loaded))
@@ -61,13 +57,17 @@ def check(
             found += findings.in_signal(weighing)
         except LogError:
             examination = Examination("default", [1.0])
-            found.append(Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions]."))
+            found.append(
+                Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions].")
+            )
         unknown = None
         if target:
             read_logged(database, target)
             unknown, logged, examples = unknown_ids(database)
             found += findings.in_ids(unknown, logged, examples, loaded, target.id_field)
-        ((queries, documents),) = database.rows("SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM counts")
+        ((queries, documents),) = database.rows(
+            "SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM counts"
+        )
         first_day, last_day = period(database)
     return CheckResult(
         **vars(loaded.reduction),
@@ -84,22 +84,6 @@ def check(
         unknown=unknown,
         findings=found,
     )
-
-
-def rollup(logs: Logs, output: File, *, client: Any = None, config: Config | None = None) -> RollupResult:
-    """Reduce logs to daily counts in one Parquet file, which every job reads as it would the logs."""
-    target = Path(output)
-    if target.suffix.lower() != ".parquet":
-        raise ConfigError(f"The output is {target}. Give a file name that ends in .parquet.")
-    rollups.check_replaceable(target)
-    with scratch_database() as database:
-        loaded = load(database, logs, config or Config(), client and Engine(client))
-        if database.value("SELECT count(*) - count(day) FROM counts"):
-            raise LogError("A rollup is by day, and some of these logs have no timestamp. Add one.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        rollups.write(database, target)
-        notes = [str(each) for each in findings.in_logs(loaded)]
-        return RollupResult(str(target), database.value("SELECT count(*) FROM counts"), *period(database), notes)
 
 
 def period(database: Database) -> tuple[str | None, str | None]:

@@ -56,7 +56,9 @@ def demo(output: File = "es-rank-report.html") -> Demo:
         _load(client, collection)
         updated = update(client, INDEX, folder)
         searches = [_before_and_after(client, query) for query in QUERIES]
-        return Demo(updated, searches, simulation, report(client, INDEX, folder, output), str(Path(output).resolve()))
+        return Demo(
+            updated, searches, simulation, report(client, INDEX, folder, output), str(Path(output).resolve())
+        )
 
 
 def _load(client: Any, collection: Collection) -> None:
@@ -64,7 +66,13 @@ def _load(client: Any, collection: Collection) -> None:
     arrivals = World(collection, SCENARIO, seed=0).arrival.tolist()
     client.indices.create(index=INDEX, body={"mappings": {"properties": _FIELDS}})
     documents = (
-        {"_index": INDEX, "_id": each.id, "title": each.text, "category": each.category, "created": date_of(first_day + (day or -1 - number % 90))}
+        {
+            "_index": INDEX,
+            "_id": each.id,
+            "title": each.text,
+            "category": each.category,
+            "created": date_of(first_day + (day or -1 - number % 90)),
+        }
         for number, (each, day) in enumerate(zip(collection.products, arrivals, strict=True))
     )
     helpers.bulk(client, documents, refresh=True)

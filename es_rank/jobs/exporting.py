@@ -34,7 +34,9 @@ class Values:
     def save(self, file: str | os.PathLike[str]) -> None:
         """JSON Lines of {"doc_id": ..., "es_rank": {...}}."""
         with Path(file).open("wb") as lines:
-            lines.writelines(orjson.dumps({"doc_id": key, OBJECT: own}) + b"\n" for key, own in self.by_id.items())
+            lines.writelines(
+                orjson.dumps({"doc_id": key, OBJECT: own}) + b"\n" for key, own in self.by_id.items()
+            )
 
 
 def current_values(client: Any, index: str) -> Values:
@@ -46,7 +48,10 @@ def current_values(client: Any, index: str) -> Values:
     # Through text, so that 1.2 does not become 1.2000000477.
     table = table.set_column(1, "lift", pc.cast(pc.cast(table["lift"], pa.string()), pa.float64()))
     return Values(
-        {row.pop("doc_id"): {name: value for name, value in row.items() if value is not None} for row in table.to_pylist()}
+        {
+            row.pop("doc_id"): {name: value for name, value in row.items() if value is not None}
+            for row in table.to_pylist()
+        }
     )
 
 

@@ -25,7 +25,9 @@ def in_logs(loaded: Loaded) -> Iterator[Finding]:
                 "Correct whatever writes them.",
             )
     if reading.not_logs:
-        yield Finding(f"Not logs, and skipped: {_some(reading.not_logs)}.", "Move them, or name the logs alone.")
+        yield Finding(
+            f"Not logs, and skipped: {_some(reading.not_logs)}.", "Move them, or name the logs alone."
+        )
     if reading.other_actions:
         names = [f"{name} ({count:,})" for name, count in reading.other_actions.most_common()]
         yield Finding(
@@ -71,7 +73,11 @@ def in_signal(weighing: Weighing) -> Iterator[Finding]:
             f"{1 - weighing.placed_share:.0%} of impressions have no position, so position bias is not corrected for them.",
             "Log each hit's position.",
         )
-    if weighing.basis == "rate" and weighing.placed_share and weighing.examination.source.endswith(("default", "partly measured")):
+    if (
+        weighing.basis == "rate"
+        and weighing.placed_share
+        and weighing.examination.source.endswith(("default", "partly measured"))
+    ):
         yield Finding(
             f"The logs {'cannot' if weighing.examination.source == 'default' else 'only partly'} identify position bias, "
             "so the examination curve leans on the default, 1/position.",
@@ -90,7 +96,9 @@ def in_signal(weighing: Weighing) -> Iterator[Finding]:
         )
 
 
-def in_ids(unknown: int, logged: int, examples: list[str], loaded: Loaded, id_field: str | None) -> Iterator[Finding]:
+def in_ids(
+    unknown: int, logged: int, examples: list[str], loaded: Loaded, id_field: str | None
+) -> Iterator[Finding]:
     if unknown:
         named = [name for name, _ in loaded.reading.id_fields.most_common(1) if name != (id_field or "_id")]
         hint = "".join(f" (the logs name '{name}')" for name in named)

@@ -23,7 +23,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
     """Text that a spreadsheet would run gets a leading apostrophe. An id such as -5 is harmless, and stays whole."""
 
     def safe(name: str, cell: Any) -> Any:
-        is_risky = isinstance(cell, str) and _FORMULA.match(cell) and (name == "query" or not _PLAIN_ID.fullmatch(cell))
+        is_risky = (
+            isinstance(cell, str)
+            and _FORMULA.match(cell)
+            and (name == "query" or not _PLAIN_ID.fullmatch(cell))
+        )
         return f"'{cell}" if is_risky else cell
 
     with path.open("w", newline="", encoding="utf-8") as file:
@@ -44,7 +48,10 @@ def _by_query(table: pa.Table) -> Iterator[tuple[str, Iterator[Json]]]:
 
 def write_workbench(path: Path, table: pa.Table) -> None:
     ratings = [
-        {"query": query, "ratings": [{"docId": row["doc_id"], "rating": f"{row['relevance']:.3f}"} for row in rows]}
+        {
+            "query": query,
+            "ratings": [{"docId": row["doc_id"], "rating": f"{row['relevance']:.3f}"} for row in rows],
+        }
         for query, rows in _by_query(table)
     ]
     about = {"name": "es_rank", "description": "Estimated from clicks", "type": "IMPORT_JUDGMENT"}
@@ -57,7 +64,9 @@ def write_rank_eval(path: Path, table: pa.Table, body: Any, places: Mapping[str,
         {
             "id": query,
             "request": body_for(body, query),
-            "ratings": [place | {"rating": row["grade"]} for row in rows for place in places.get(row["doc_id"], ())],
+            "ratings": [
+                place | {"rating": row["grade"]} for row in rows for place in places.get(row["doc_id"], ())
+            ],
         }
         for query, rows in _by_query(table)
     ]
@@ -70,5 +79,11 @@ def write_svmlight(path: Path, table: pa.Table, vectors: np.ndarray | None) -> N
     with path.open("w", encoding="utf-8") as file:
         for number, (query, rows) in enumerate(_by_query(table), 1):
             for row in rows:
-                values = "".join(f" {n}:{value:.6g}" for n, value in enumerate(next(features, ()), 1) if not np.isnan(value))
-                file.write(f"{row['grade']} qid:{number}{values} # {' '.join(row['doc_id'].split())} {query}\n")
+                values = "".join(
+                    f" {n}:{value:.6g}"
+                    for n, value in enumerate(next(features, ()), 1)
+                    if not np.isnan(value)
+                )
+                file.write(
+                    f"{row['grade']} qid:{number}{values} # {' '.join(row['doc_id'].split())} {query}\n"
+                )

@@ -29,7 +29,9 @@ def body_for(template: Any, query: str) -> Json:
 
     body = as_dict(template)
     if fill(body, "") == body:
-        raise BodyError(f"The body does not say where the query goes. Put {PLACEHOLDER} in one of its strings.")
+        raise BodyError(
+            f"The body does not say where the query goes. Put {PLACEHOLDER} in one of its strings."
+        )
     return dict(fill(body, query))
 
 
@@ -40,11 +42,21 @@ def matches_for(target: Target, template: Any, queries: list[str]) -> dict[str, 
     with bar("Searching", len(queries), "queries") as progress:
         for query in queries:
             body = without(body_for(template, query), "from", "aggs", "aggregations", "highlight", "sort")
-            hits = scan.search(target.engine, target.name, body | {"size": size, "_source": False, "docvalue_fields": fields})
+            hits = scan.search(
+                target.engine, target.name, body | {"size": size, "_source": False, "docvalue_fields": fields}
+            )
             best: dict[str, Match] = {}
             for hit in hits["hits"]["hits"]:
-                key, category = first(hit.get("fields", {}), target.id_field, hit["_id"]), first(hit.get("fields", {}), target.category_field, None)
-                best.setdefault(str(key), Match(str(key), hit["_score"] or SCORE_FLOOR, None if category is None else str(category)))
+                key, category = (
+                    first(hit.get("fields", {}), target.id_field, hit["_id"]),
+                    first(hit.get("fields", {}), target.category_field, None),
+                )
+                best.setdefault(
+                    str(key),
+                    Match(
+                        str(key), hit["_score"] or SCORE_FLOOR, None if category is None else str(category)
+                    ),
+                )
             if best:
                 found[query] = list(best.values())
             progress.update()

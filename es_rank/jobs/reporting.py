@@ -64,7 +64,11 @@ def report(
     `budget` is the share of clicks that promotion may cost. With `strict`, any bad line of the verdict fails.
     """
     config = config or Config()
-    if not all(0 <= share <= 1 for share in (budget, min_coverage, max_gini)) or by not in (None, "day", "week"):
+    if not all(0 <= share <= 1 for share in (budget, min_coverage, max_gini)) or by not in (
+        None,
+        "day",
+        "week",
+    ):
         raise ConfigError("budget, min_coverage and max_gini are shares from 0 to 1, and by is day or week.")
     target = Target.of(client, index, config)
     target = replace(target, created_field=_created_field(target, created_field))
@@ -74,12 +78,16 @@ def report(
         weighing = weigh_as_of(database, config, now)
         read_logged(database, target)
         if not database.value("SELECT sum(impressions) FROM usable SEMI JOIN catalogue USING (doc_id)"):
-            raise LogError(f"The logs hold no impression of a document in '{index}'. Log impressions, and check id_field.")
+            raise LogError(
+                f"The logs hold no impression of a document in '{index}'. Log impressions, and check id_field."
+            )
         fit = shrink(database, weighing, config, documents)
         found = figures(database, fit, weighing.day, documents, by)
     lines, whole = verdict(found, budget), found.whole
     failed = [line.text for line in lines[1:] if strict and line.tone == "bad"]
-    failed += [f"Coverage is {whole.coverage:.1%}, below {min_coverage:.1%}."] * (whole.coverage < min_coverage)
+    failed += [f"Coverage is {whole.coverage:.1%}, below {min_coverage:.1%}."] * (
+        whole.coverage < min_coverage
+    )
     failed += [f"The Gini of impressions is {whole.gini:.3f}, above {max_gini}."] * (whole.gini > max_gini)
     result = Report(
         **vars(found),
@@ -98,14 +106,25 @@ def report(
         notes=[str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing))],
     )
     if output:
-        Path(output).write_text(render("pages/report.html.j2", r=result, charts=_charts(result)), encoding="utf-8")
+        Path(output).write_text(
+            render("pages/report.html.j2", r=result, charts=_charts(result)), encoding="utf-8"
+        )
     return result
 
 
 def _created_field(target: Target, named: str | None) -> str | None:
-    dates = sorted({name for index in target.indices for name, spec in index.fields.items() if spec.get("type") == "date"})
+    dates = sorted(
+        {
+            name
+            for index in target.indices
+            for name, spec in index.fields.items()
+            if spec.get("type") == "date"
+        }
+    )
     if named and named not in dates:
-        raise ConfigError(f"created_field '{named}' is not a date field of the index (those are: {', '.join(dates) or 'none'}).")
+        raise ConfigError(
+            f"created_field '{named}' is not a date field of the index (those are: {', '.join(dates) or 'none'})."
+        )
     likely = list(filter(_LIKE_CREATED.search, dates))
     return named or (likely[0] if len(likely) == 1 else None)
 
@@ -123,8 +142,14 @@ def _charts(result: Report) -> dict[str, str]:
         "coverage": over_time({"Shown at least once": "coverage"}, percent=True),
         "gini": over_time({"Impressions": "gini", "Estimated relevance": "relevance_gini"}, from_zero=False),
         "shares": over_time({"Long tail": "tail_share", "Top 1%": "top_percent_share"}, percent=True),
-        "cost": over_time({"Exploration": "explore_cost", "Tail floor": "floor_cost"}, percent=True, limit=("Budget", result.budget)),
-        "rates": charts.histogram(result.rate_edges, result.rate_counts, result.k, "Shrunk clicks per examination"),
+        "cost": over_time(
+            {"Exploration": "explore_cost", "Tail floor": "floor_cost"},
+            percent=True,
+            limit=("Budget", result.budget),
+        ),
+        "rates": charts.histogram(
+            result.rate_edges, result.rate_counts, result.k, "Shrunk clicks per examination"
+        ),
         "examination": charts.lines(
             positions.tolist(),
             {"In use": curve.curve, "1 / position": default_curve(positions).tolist()},
@@ -137,5 +162,10 @@ def _charts(result: Report) -> dict[str, str]:
     if any(each.median_age is not None for each in result.periods):
         drawn["age"] = over_time({"Median age": "median_age"}, y_label="Days")
     if new := result.newcomers:
-        drawn["new"] = charts.lines(range(len(new.shown_by_day)), {"Shown at least once": new.shown_by_day}, "Days since created", percent=True)
+        drawn["new"] = charts.lines(
+            range(len(new.shown_by_day)),
+            {"Shown at least once": new.shown_by_day},
+            "Days since created",
+            percent=True,
+        )
     return drawn

@@ -39,7 +39,11 @@ def self_test(client: Any) -> dict[str, bool]:
 
 def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     def bulk(action: str, sources: dict[str, Json]) -> None:
-        lines = [line for key, source in sources.items() for line in ({action: {"_index": name, "_id": key}}, source)]
+        lines = [
+            line
+            for key, source in sources.items()
+            for line in ({action: {"_index": name, "_id": key}}, source)
+        ]
         engine.once("POST", "/_bulk", b"".join(orjson.dumps(line) + b"\n" for line in lines), refresh=True)
 
     rng = random.Random(0)
@@ -48,7 +52,10 @@ def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     bulk("index", titles)
     bulk("update", {key: {"doc": {OBJECT: {"lift": lift}}} for key, lift in lifts.items()})
     plain = scan.search(engine, name, _BODY | {"size": _DOCUMENTS})["hits"]["hits"]
-    yield "A partial update keeps the document", {hit["_id"]: {"title": hit["_source"].get("title")} for hit in plain} == titles
+    yield (
+        "A partial update keeps the document",
+        {hit["_id"]: {"title": hit["_source"].get("title")} for hit in plain} == titles,
+    )
 
     (index,) = describe(engine, name)
     spans = arrivals.new_spans(arrivals.advanced({}, engine, [index], 0, 1), [index])
@@ -56,8 +63,14 @@ def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     boost = Boost(Config(), model, QueryEvidence(["29", "1"], [9.0, 0.0], [10.0, 40.0]))
     reader = Reader(_BODY, boost, {})
     everything = scan.search(engine, name, rewrite(_BODY, boost) | {"size": _DOCUMENTS})["hits"]["hits"]
-    expected = {hit["_id"]: hit["_score"] * boost.multiplier(boost.parts([hit["_id"]], lifts.get(hit["_id"], 1))) for hit in plain}
-    yield "Painless gives the stated score", all(math.isclose(hit["_score"], expected[hit["_id"]], rel_tol=1e-5) for hit in everything)
+    expected = {
+        hit["_id"]: hit["_score"] * boost.multiplier(boost.parts([hit["_id"]], lifts.get(hit["_id"], 1)))
+        for hit in plain
+    }
+    yield (
+        "Painless gives the stated score",
+        all(math.isclose(hit["_score"], expected[hit["_id"]], rel_tol=1e-5) for hit in everything),
+    )
 
     shortcut = exact.Shortcut(60, _DEPTH, _DEPTH)
     window, champions = (
@@ -65,9 +78,17 @@ def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
         for search in (exact.window_search, exact.champion_search)
     )
     proved = exact.prove(window, champions, _DEPTH, shortcut, boost, reader).hits or []
-    has_edge = len(plain) < shortcut.window * index.shards or window["hits"]["hits"][0]["_score"] > exact.EDGE_SCALE / 1e6
-    yield "The rescore pass finds the exact page", has_edge and [hit.key for hit in proved] == [hit["_id"] for hit in everything[:_DEPTH]]
+    has_edge = (
+        len(plain) < shortcut.window * index.shards
+        or window["hits"]["hits"][0]["_score"] > exact.EDGE_SCALE / 1e6
+    )
+    yield (
+        "The rescore pass finds the exact page",
+        has_edge and [hit.key for hit in proved] == [hit["_id"] for hit in everything[:_DEPTH]],
+    )
 
     bulk("index", {"new": {"title": "shoe"}})
-    found = scan.search(engine, name, candidates.search(NEW, _BODY, _DOCUMENTS, Config(), boost))["hits"]["hits"]
+    found = scan.search(engine, name, candidates.search(NEW, _BODY, _DOCUMENTS, Config(), boost))["hits"][
+        "hits"
+    ]
     yield "Sequence numbers reveal a new document", "new" in [hit["_id"] for hit in found]

@@ -47,23 +47,31 @@ class Simulation:
     standings: list[Standing]
 
 
-def read_collection(catalogue: File, judgments: File, config: Config, fields: Sequence[str] = ()) -> Collection:
+def read_collection(
+    catalogue: File, judgments: File, config: Config, fields: Sequence[str] = ()
+) -> Collection:
     """The queries are those of the judgments."""
     with scratch_database() as database:
         rows, grades = judged.records(database, catalogue), judged.grades(database, judgments)
     key = judged.column(rows, catalogue, *([config.id_field] if config.id_field else ["_id", "doc_id", "id"]))
     judged.column(rows, catalogue, *(fields or _TEXT_FIELDS))
-    texts = [judged.column(rows, catalogue, name) for name in fields] or [name for name in rows[0] if name.lower() in _TEXT_FIELDS]
+    texts = [judged.column(rows, catalogue, name) for name in fields] or [
+        name for name in rows[0] if name.lower() in _TEXT_FIELDS
+    ]
     category = config.category_field and judged.column(rows, catalogue, config.category_field)
 
     def product(row: dict[str, Any]) -> Product:
         text = " ".join(str(value) for name in texts for value in listed(row[name]))
-        return Product(str(row[key]).strip(), text, min(map(str, listed(row.get(category or ""))), default=None))
+        return Product(
+            str(row[key]).strip(), text, min(map(str, listed(row.get(category or ""))), default=None)
+        )
 
     collection = Collection.ranked_by_bm25(list(map(product, rows)), grades)
     ids = {each.id for each in collection.products}
     if not any(not ids.isdisjoint(grades[query]) for query in collection.matches):
-        raise LogError(f"No query in {judgments} both matches and judges a product in {catalogue}. Check id_field.")
+        raise LogError(
+            f"No query in {judgments} both matches and judges a product in {catalogue}. Check id_field."
+        )
     return collection
 
 
@@ -85,33 +93,58 @@ def simulate(
     config = config or Config()
     if (catalogue is None) != (judgments is None):
         raise ConfigError("Give both a catalogue and its judgments, or neither for a generated shop.")
-    collection = read_collection(catalogue, judgments, config, fields) if catalogue and judgments else shop.collection()
+    collection = (
+        read_collection(catalogue, judgments, config, fields)
+        if catalogue and judgments
+        else shop.collection()
+    )
     kits = {KIT: config}
     if config.lambda_max:
         kits |= {IMPERSONAL: config.replace(lambda_max=0), UNGATED: config}
     result = compare(collection, scenario or Scenario(), kits, seed, logs=logs)
     if output:
         series = {each.name: each.daily_ndcg for each in result.standings}
-        chart = charts.lines(range(1, result.scenario.days + 1), series, "Day", "nDCG@10", from_zero=False, wide=True)
-        page = chart if Path(output).suffix == ".svg" else render("pages/simulate.html.j2", r=result, chart=chart)
+        chart = charts.lines(
+            range(1, result.scenario.days + 1), series, "Day", "nDCG@10", from_zero=False, wide=True
+        )
+        page = (
+            chart
+            if Path(output).suffix == ".svg"
+            else render("pages/simulate.html.j2", r=result, chart=chart)
+        )
         Path(output).write_text(page, encoding="utf-8")
     return result
 
 
-def compare(collection: Collection, scenario: Scenario, kits: dict[str, Config], seed: int, *, logs: File | None = None) -> Simulation:
+def compare(
+    collection: Collection,
+    scenario: Scenario,
+    kits: dict[str, Config],
+    seed: int,
+    *,
+    logs: File | None = None,
+) -> Simulation:
     """Queries are banded by the entropy that the first kit measured."""
     runs, bands = {}, None
     yesterday = day_number(None) - 1
     with bar("Simulating", scenario.days * (len(kits) + len(BASELINES)), "days") as progress:
         for name in (*kits, *BASELINES):
             with scratch_database() as database:
-                policy: Policy = Kit(collection, kits[name], database, gated=name != UNGATED) if name in kits else Baseline(collection, BASELINES[name])
+                policy: Policy = (
+                    Kit(collection, kits[name], database, gated=name != UNGATED)
+                    if name in kits
+                    else Baseline(collection, BASELINES[name])
+                )
                 folder = Path(logs) if logs and name == KIT else database.folder
                 folder.mkdir(parents=True, exist_ok=True)
-                runs[name] = loop.run(collection, scenario, policy, seed, folder, yesterday, on_day=progress.update)
+                runs[name] = loop.run(
+                    collection, scenario, policy, seed, folder, yesterday, on_day=progress.update
+                )
             if bands is None:
                 evidence = policy.learned.evidence if isinstance(policy, Kit) and policy.learned else {}
-                bands = np.array([band_of(evidence.get(query, NO_EVIDENCE).ambiguity) for query in collection.matches])
+                bands = np.array(
+                    [band_of(evidence.get(query, NO_EVIDENCE).ambiguity) for query in collection.matches]
+                )
 
     def standing(name: str, run: loop.Run) -> Standing:
         by_band = {
@@ -121,4 +154,9 @@ def compare(collection: Collection, scenario: Scenario, kits: dict[str, Config],
         }
         return Standing(name, run.ndcg, run.clicks, run.coverage, run.newcomers, by_band, run.daily_ndcg)
 
-    return Simulation(scenario, len(collection.products), len(collection.matches), [standing(*each) for each in runs.items()])
+    return Simulation(
+        scenario,
+        len(collection.products),
+        len(collection.matches),
+        [standing(*each) for each in runs.items()],
+    )

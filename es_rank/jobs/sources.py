@@ -34,8 +34,12 @@ class Loaded:
     reduction: Reduction
 
 
+def names_in(logs: Logs) -> list[str]:
+    return [os.fspath(logs)] if isinstance(logs, str | os.PathLike) else list(map(os.fspath, logs))
+
+
 def load(database: Database, logs: Logs, config: Config, engine: Engine | None = None) -> Loaded:
-    names = [os.fspath(logs)] if isinstance(logs, str | os.PathLike) else list(map(os.fspath, logs))
+    names = names_in(logs)
     found = files.find(name for name in names if not name.startswith(INDEX_PREFIX))
     for number, name in enumerate(name for name in names if name.startswith(INDEX_PREFIX)):
         if engine is None:

@@ -22,7 +22,13 @@ ROWS_PER_PART = 50_000
 PAIRS_PER_BUCKET = 500
 PEOPLE_PER_BUCKET = 50
 VALUES = pa.schema(
-    {"doc_id": pa.string(), "lift": pa.float32(), "head": pa.bool_(), "settled": pa.bool_(), "new_until": pa.int64()}
+    {
+        "doc_id": pa.string(),
+        "lift": pa.float32(),
+        "head": pa.bool_(),
+        "settled": pa.bool_(),
+        "new_until": pa.int64(),
+    }
 )
 
 
@@ -53,7 +59,9 @@ def store(database: Database, side: SideIndex, model: Model, lease: Lease) -> No
 
     outcome = BulkWriter(side.engine, lease.renew).write(actions())
     if outcome.failed or outcome.stopped:
-        raise EngineError(f"Could not write to '{side.name}': {outcome.stopped or outcome.failures[0].reason}.")
+        raise EngineError(
+            f"Could not write to '{side.name}': {outcome.stopped or outcome.failures[0].reason}."
+        )
 
 
 def _documents(database: Database, model: Model) -> Iterator[tuple[str, dict[str, str]]]:
@@ -84,6 +92,8 @@ def stored_values(side: SideIndex, model: Model) -> pa.Table:
     parts = [VALUES.empty_table()]
     for part in range(model.value_parts):
         if (found := side.get(part_id(model, part))) is None:
-            raise EngineError(f"Model {model.version} is no longer whole in '{side.name}'. Run `es-rank update`.")
+            raise EngineError(
+                f"Model {model.version} is no longer whole in '{side.name}'. Run `es-rank update`."
+            )
         parts.append(pq.read_table(io.BytesIO(base64.b64decode(found["_source"]["parquet"]))).cast(VALUES))
     return pa.concat_tables(parts)

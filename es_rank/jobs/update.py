@@ -73,7 +73,9 @@ def update(
     target = Target.of(client, index, config)
     check_safe(target.indices, writing=config.write_documents)
     if config.lambda_max and not target.interest_fields:
-        raise ConfigError("lambda_max is above 0, so set category_field or interest_fields to say what people can like.")
+        raise ConfigError(
+            "lambda_max is above 0, so set category_field or interest_fields to say what people can like."
+        )
     check_numeric(target.indices, config)
     side = SideIndex(target.engine, index)
     side.exists()
@@ -109,7 +111,9 @@ def update(
             date=model.date.isoformat(),
             fit=model.fit,
             examination_source=weighing.examination.source,
-            notes=[str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing), *about_ids)],
+            notes=[
+                str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing), *about_ids)
+            ],
             dry_run=dry_run,
         )
         is_mapped = all(each.is_mapped for each in target.indices)
@@ -121,14 +125,22 @@ def update(
             if not state.current or state.current.version != model.version:
                 log.info("Storing model %s", model.version)
                 storage.store(database, side, model, lease)
-            before = arrivals.readings(target.engine, target.indices) if changes > arrivals.MANY_WRITES else None
+            before = (
+                arrivals.readings(target.engine, target.indices) if changes > arrivals.MANY_WRITES else None
+            )
             outcome = writing.write_planned(database, target, lease, workers, max_rate)
             result = _with_outcome(result, outcome)
             if outcome.stopped:
                 raise writing.WriteError(outcome, result)
             if before:
-                marks = arrivals.skipping(planned_state.marks, before, arrivals.readings(target.engine, target.indices), model.day)
-                planned_state = replace(planned_state, marks=marks, current=replace(model, new_spans=arrivals.new_spans(marks, target.indices)))
+                marks = arrivals.skipping(
+                    planned_state.marks, before, arrivals.readings(target.engine, target.indices), model.day
+                )
+                planned_state = replace(
+                    planned_state,
+                    marks=marks,
+                    current=replace(model, new_spans=arrivals.new_spans(marks, target.indices)),
+                )
             lease.renew()
             side.publish(planned_state)
     if outcome.failed:
@@ -158,7 +170,9 @@ def _check_evidence(weighing: Weighing, last: Model | None) -> None:
         )
 
 
-def _plan(database: Database, target: Target, side: SideIndex, config: Config, weighing: Weighing, state: State) -> tuple[Model, State]:
+def _plan(
+    database: Database, target: Target, side: SideIndex, config: Config, weighing: Weighing, state: State
+) -> tuple[Model, State]:
     """Fit the model and leave the table `planned`."""
     log.info("Fitting priors")
     fit = shrink(database, weighing, config, scan.count(target.engine, target.name))
@@ -197,6 +211,6 @@ def _plan(database: Database, target: Target, side: SideIndex, config: Config, w
     )
     model = storage.versioned(database, draft)
     is_same = state.current is not None and state.current.version == model.version
-    return model, State(model, state.previous if is_same else state.current, marks, popularity.params(config.w), state.secret)
-
-
+    return model, State(
+        model, state.previous if is_same else state.current, marks, popularity.params(config.w), state.secret
+    )

@@ -51,7 +51,9 @@ def check_versions(database: Database, target: Target, config: Config) -> None:
             _put_oldest(database, target, index)
             # Shrinking merges shards, whose sequence numbers then overlap.
             merged = any(name.startswith(("index.resize.", "index.shrink.")) for name in index.settings)
-            found = database.rows(statement("outrun_versions", index=index.name, shards=None if merged else index.shards))
+            found = database.rows(
+                statement("outrun_versions", index=index.name, shards=None if merged else index.shards)
+            )
             for document, version in found:
                 raise RefusedError(
                     f"Nothing was written to '{index.name}': it has external versions ('{document}' is at version "
@@ -75,7 +77,9 @@ def _put_oldest(database: Database, target: Target, index: Index) -> None:
     database.put("oldest", {name: [hit[name] for hit in hits] for name in ("_id", "_version", "_seq_no")})
 
 
-def write_planned(database: Database, target: Target, lease: Lease, workers: int, max_rate: float | None) -> Outcome:
+def write_planned(
+    database: Database, target: Target, lease: Lease, workers: int, max_rate: float | None
+) -> Outcome:
     if not (total := pending(database)):
         return Outcome()
     log.info("Writing %s documents", f"{total:,}")

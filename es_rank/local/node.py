@@ -101,7 +101,10 @@ class Node:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         deadline = time.monotonic() + START_SECONDS
         while self.process() and time.monotonic() < deadline:
-            with suppress(OSError), direct.open(f"{self.url}/_cluster/health?wait_for_status=yellow", timeout=5):
+            with (
+                suppress(OSError),
+                direct.open(f"{self.url}/_cluster/health?wait_for_status=yellow", timeout=5),
+            ):
                 return
             time.sleep(0.2)
         output = Path(self.folder, "output.log").read_text()[-1500:]

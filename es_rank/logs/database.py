@@ -32,7 +32,9 @@ class Database:
             }
         )
         memory = max(MIN_MEMORY_MB, MEMORY_PER_THREAD_MB * self.value("SELECT current_setting('threads')"))
-        self.execute(f"SET memory_limit = '{memory}MB'; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        self.execute(
+            f"SET memory_limit = '{memory}MB'; SET TimeZone = 'UTC'; SET enable_progress_bar = false"
+        )
 
     def execute(self, sql: str, *parameters: Any) -> duckdb.DuckDBPyConnection:
         return self._connection.execute(sql, parameters)
@@ -53,6 +55,9 @@ class Database:
     def arrow(self, sql: str) -> pa.Table:
         return self._connection.sql(sql).to_arrow_table()
 
+    def batches(self, sql: str) -> pa.RecordBatchReader:
+        return self._connection.sql(sql).to_arrow_reader(100_000)
+
     def stream(self, sql: str) -> Iterator[Any]:
         """Rows of a large result. Run nothing else until they are all read."""
         result = self.execute(sql)
@@ -60,7 +65,9 @@ class Database:
             yield from rows
 
     def arrays(self, sql: str, *parameters: Any) -> dict[str, np.ndarray]:
-        return {name: np.asarray(column) for name, column in self.execute(sql, *parameters).fetchnumpy().items()}
+        return {
+            name: np.asarray(column) for name, column in self.execute(sql, *parameters).fetchnumpy().items()
+        }
 
     def put(self, name: str, table: pa.Table | dict[str, Any]) -> None:
         """Make Python data readable as a table."""

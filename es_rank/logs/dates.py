@@ -5,7 +5,16 @@ from es_rank.errors import LogError
 # Dates that start with two small numbers, in an order that only the rest of the file can tell.
 UNORDERED = r"^(\d{1,2})[/-](\d{1,2})[/-]\d{2}"
 
-_CLOCKS = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S.%f", " %H:%M:%S%z", " %H:%M:%S %z")
+_CLOCKS = (
+    "",
+    " %H:%M:%S",
+    " %H:%M",
+    " %I:%M:%S %p",
+    " %I:%M %p",
+    " %H:%M:%S.%f",
+    " %H:%M:%S%z",
+    " %H:%M:%S %z",
+)
 _PLAIN_DATES = (
     "%d.%m.%y", "%d.%m.%Y", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y",
     "%a, %d %b %Y",

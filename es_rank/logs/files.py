@@ -2,12 +2,14 @@
 
 import bz2
 import glob
+import io
 import lzma
 import shutil
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -42,9 +44,19 @@ class LogFile:
     def unpacked(self, scratch: Path) -> "LogFile":
         if not (opener := _UNPACKED.get(self.path.suffix.lower())):
             return self
-        with opener(self.path) as packed, tempfile.NamedTemporaryFile(dir=scratch, delete=False) as plain:
-            shutil.copyfileobj(packed, plain)
-        return LogFile(self.name, Path(plain.name), self.optional)
+        return self._copied(opener(self.path), scratch)
+
+    def with_one_line_ending(self, scratch: Path) -> "LogFile":
+        return self._copied(pa.input_stream(self.path, compression=self.compression), scratch)
+
+    def _copied(self, stream: Any, scratch: Path) -> "LogFile":
+        # Latin-1 passes every byte through, and text mode turns each kind of line ending into one.
+        with (
+            io.TextIOWrapper(stream, "latin-1") as source,
+            tempfile.NamedTemporaryFile("w", encoding="latin-1", dir=scratch, delete=False) as copy,
+        ):
+            shutil.copyfileobj(source, copy)
+        return LogFile(self.name, Path(copy.name), self.optional)
 
 
 def find(sources: Iterable[str | Path]) -> list[LogFile]:

@@ -46,7 +46,9 @@ class Reading:
     id_fields: Counter[str] = field(default_factory=Counter)
 
 
-def read(database: Database, files: Iterable[LogFile], config: Config) -> Reading:
+def read(
+    database: Database, files: Iterable[LogFile], config: Config, *, allow_nothing: bool = False
+) -> Reading:
     database.run("schema")
     reading = Reading()
     for file in files:
@@ -58,7 +60,7 @@ def read(database: Database, files: Iterable[LogFile], config: Config) -> Readin
             if not (file.optional and isinstance(error, layout.NotALogError | UnicodeError)):
                 raise LogError(f"Cannot read {file.name}: {_cause(error)}.") from error
             reading.not_logs.append(file.name)
-    if not reading.files:
+    if not reading.files and not allow_nothing:
         raise LogError("None of the files holds a log. Give CSV, TSV, JSON Lines or Parquet files with rows.")
     for table in ("events", "tallies"):
         _take_remarks(database, table, reading)
@@ -87,19 +89,37 @@ def _read_file(database: Database, file: LogFile, config: Config, reading: Readi
         found = layout.of_text(head, config)
     if found is None:
         return
-    number = len(reading.files)
-    summary = FileSummary(file.name, f"{found.shape} ({found.container})")
-    reading.files.append(summary)
+    reading.files.append(FileSummary(file.name, f"{found.shape} ({found.container})"))
     if found.shape == "rollup":
-        summary.rows = rollups.load(database, file, number)
+        reading.files[-1].rows = rollups.load(database, file, len(reading.files) - 1)
         return
+    try:
+        _load(database, file, found, config, reading)
+    except duckdb.InvalidInputException as error:
+        # Files joined from two systems mix their line endings, which DuckDB's strict mode cannot read.
+        if "state machine" not in str(error):
+            raise
+        _load(database, file.with_one_line_ending(database.folder), found, config, reading)
 
+
+def _load(database: Database, file: LogFile, found: Layout, config: Config, reading: Reading) -> None:
+    number, summary = len(reading.files) - 1, reading.files[-1]
     values = {"file": file, "layout": found, "max_line": MAX_LINE_BYTES, "max_position": MAX_POSITION}
-    actions = {re.sub(r"[\s_-]", "", name.lower()): _BITS[to] for name, to in (_ACTIONS | config.actions).items()}
-    formats = dates.formats(_day_first(database, head, config, values))
+    actions = {
+        re.sub(r"[\s_-]", "", name.lower()): _BITS[to] for name, to in (_ACTIONS | config.actions).items()
+    }
+    formats = dates.formats(_day_first(database, file.head(), config, values))
     database.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
     template = "read_searches" if found.shape in ("ubi", "metarank") else "read_native"
-    inserted = database.run(template, **values, number_of_file=number, actions=actions, formats=formats, slots=SLOTS, personal=config.lambda_max > 0)
+    inserted = database.run(
+        template,
+        **values,
+        number_of_file=number,
+        actions=actions,
+        formats=formats,
+        slots=SLOTS,
+        personal=config.lambda_max > 0,
+    )
     summary.rows = inserted.fetchall()[0][0]
     if template == "read_searches":
         summary.rows += database.value("SELECT count(*) FROM records WHERE hits IS NOT NULL")
@@ -154,7 +174,9 @@ def _count_positions_from_one(database: Database, table: str, reading: Reading) 
                    zeros * 5 > count(*) FILTER (position = 1) AS from_zero
             FROM {table} WHERE position IS NOT NULL GROUP BY file, application"""
     )
-    for number, from_zero in database.rows("SELECT DISTINCT file, from_zero FROM bases ORDER BY from_zero DESC"):
+    for number, from_zero in database.rows(
+        "SELECT DISTINCT file, from_zero FROM bases ORDER BY from_zero DESC"
+    ):
         reading.files[number].position_bases.append(0 if from_zero else 1)
     if database.value("SELECT sum(zeros) FROM bases"):
         database.execute(

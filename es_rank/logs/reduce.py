@@ -11,6 +11,9 @@ from es_rank.model import normalise_query
 
 # A person's day is a bot's when it passes one of these limits and is far above that day's median too.
 BOT_LIMITS = {"max_shown": 2000, "max_engaged": 100, "max_repeats": 10, "times_typical": 10}
+# The templates in sql/reduce, in order. Spark runs the same ones, so they keep to plain SQL.
+TO_SHOWINGS = ("identified", "documents_seen", "conversions", "showings")
+TO_COUNTS = ("people", "counts", "event_spans")
 
 
 @dataclass(frozen=True)
@@ -30,18 +33,29 @@ class Reduction:
     overlapping_days: int
 
 
-def reduce(database: Database, config: Config) -> Reduction:
-    database.run(
-        "identify",
-        rankings=database.value("SELECT count(*) FROM rankings"),
-        unsearched=database.value("SELECT count(*) - count(search) FROM events"),
-    )
+def step_values(config: Config, *, has_rankings: bool) -> dict[str, int]:
+    return BOT_LIMITS | {"window_ms": int(config.attribution_hours * 3_600_000), "rankings": has_rankings}
+
+
+def prepare(database: Database) -> None:
+    """What needs nothing from other files."""
+    if database.value("SELECT count(*) - count(search) FROM events"):
+        database.run("unsearched")
     _normalise_queries(database)
-    database.execute("CREATE TABLE documents_seen AS SELECT hash(doc_id) AS doc, doc_id FROM (SELECT DISTINCT doc_id FROM events)")
-    database.derive("conversions", window_ms=int(config.attribution_hours * 3_600_000))
-    database.derive("showings")
+
+
+def reduce(database: Database, config: Config) -> Reduction:
+    values = step_values(config, has_rankings=bool(database.value("SELECT count(*) FROM rankings")))
+
+    def run(steps: tuple[str, ...]) -> None:
+        for step in steps:
+            kind = "VIEW" if step == "identified" else "TABLE"
+            database.execute(f"CREATE {kind} {step} AS {statement(f'reduce/{step}', **values)}")
+
+    prepare(database)
+    run(TO_SHOWINGS)
     duplicates = database.value(
-        "SELECT coalesce((SELECT sum(bit_count(kinds)) FROM events) - (SELECT sum(bit_count(kinds)) FROM showings), 0)"
+        "SELECT coalesce((SELECT sum(bit_count(kinds)) FROM identified) - (SELECT sum(bit_count(kinds)) FROM showings), 0)"
     )
     database.execute(
         """CREATE TABLE user_ids AS SELECT person, user_id FROM events WHERE person = person_of(user_id)
@@ -49,19 +63,22 @@ def reduce(database: Database, config: Config) -> Reduction:
            DROP TABLE events"""
     )
     overlapping_days = rollups.drop_overlaps(database)
-    database.derive("people", **BOT_LIMITS)
+    run(TO_COUNTS)
     database.derive("person_clicks")
-    database.derive("counts")
     database.run("add_counted")
     totals = database.arrow(statement("totals")).to_pylist()[0]
-    database.execute("DROP TABLE showings; DROP TABLE rolled; DROP VIEW spelt; DROP TABLE tallies; DROP TABLE tallied")
+    database.execute(
+        "DROP TABLE showings; DROP TABLE rolled; DROP VIEW spelt; DROP TABLE tallies; DROP TABLE tallied"
+    )
     totals = {name: int(total or 0) for name, total in totals.items()}
     return Reduction(**totals, duplicates=duplicates, overlapping_days=overlapping_days)
 
 
 def _normalise_queries(database: Database) -> None:
     """Number the queries, so that the large tables carry no text."""
-    spellings = database.arrow("SELECT query FROM events UNION SELECT query FROM tallies")["query"]
+    spellings = database.arrow(
+        "SELECT query FROM events UNION SELECT query FROM rankings UNION SELECT query FROM tallies"
+    )["query"]
     texts = [normalise_query(spelling) or None for spelling in spellings.to_pylist()]
     # Numbered in sorted order, so that the order of the logs changes nothing.
     numbers = {text: number for number, text in enumerate(sorted(set(filter(None, texts))))}

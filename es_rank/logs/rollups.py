@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow.parquet as pq
 
 from es_rank.errors import LogError
-from es_rank.logs.database import Database
+from es_rank.logs.database import Database, statement
 from es_rank.logs.files import LogFile
 from es_rank.logs.layout import ROLLUP_MARK
 from es_rank.rendering import sql_text
@@ -35,14 +35,18 @@ def check_replaceable(path: Path) -> None:
         raise LogError(f"{path} exists and is not a rollup. Choose another output.")
 
 
+def check_dated(database: Database, undated: str = "SELECT count(*) - count(day) FROM counts") -> None:
+    if database.value(undated):
+        raise LogError("A rollup is by day, and some of these logs have no timestamp. Add one.")
+
+
+def selection(spans: str) -> str:
+    return statement("reduce/rollup", format=FORMAT, mark=ROLLUP_MARK, spans=spans)
+
+
 def write(database: Database, path: Path) -> None:
     partial = path.with_name(f".{path.name}.partial")
-    database.execute(
-        f"""COPY (SELECT DATE '1970-01-01' + day AS date, c.* EXCLUDE (day), s.* EXCLUDE (day),
-                         {FORMAT} AS {ROLLUP_MARK}
-                  FROM counts c JOIN spans s USING (day))
-            TO {sql_text(partial)} (FORMAT parquet, COMPRESSION zstd)"""
-    )
+    database.execute(f"COPY ({selection('spans')}) TO {sql_text(partial)} (FORMAT parquet, COMPRESSION zstd)")
     partial.replace(path)
 
 
@@ -60,12 +64,16 @@ def load(database: Database, file: LogFile, number: int) -> int:
 
 def drop_overlaps(database: Database) -> int:
     """Where rollups and raw events cover the same hours, keep the fullest. Returns the days affected."""
-    spans = database.rows("SELECT DISTINCT day_rows, file, day, first_ms, last_ms FROM rolled ORDER BY ALL DESC")
+    spans = database.rows(
+        "SELECT DISTINCT day_rows, file, day, first_ms, last_ms FROM rolled ORDER BY ALL DESC"
+    )
     kept: dict[int, list[Span]] = defaultdict(list)
     overlapping = set()
     for span in map(Span._make, spans):
         within = "FROM showings WHERE ms BETWEEN ? AND ?"
-        clashes = any(span.first_ms <= other.last_ms and other.first_ms <= span.last_ms for other in kept[span.day])
+        clashes = any(
+            span.first_ms <= other.last_ms and other.first_ms <= span.last_ms for other in kept[span.day]
+        )
         raw = database.value(f"SELECT count(*) {within}", span.first_ms, span.last_ms)
         if clashes or raw:
             overlapping.add(span.day)

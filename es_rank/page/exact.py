@@ -51,10 +51,16 @@ def window_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json:
     multipliers = boost.wrap(MATCH_ALL, boost.document_functions + sunk)
     # The second rescorer only makes each shard keep one hit more than the first rescores: its edge.
     rescore = [
-        rescorer(multipliers, shortcut.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE),
+        rescorer(
+            multipliers, shortcut.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE
+        ),
         rescorer({"match_none": {}}, shortcut.window),
     ]
-    return {"query": matching(body, floor=_only_filters(body.get("query"))), "size": shortcut.from_window + boost.model.shards, "rescore": rescore}
+    return {
+        "query": matching(body, floor=_only_filters(body.get("query"))),
+        "size": shortcut.from_window + boost.model.shards,
+        "rescore": rescore,
+    }
 
 
 def champion_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json | None:
@@ -64,7 +70,10 @@ def champion_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json | None
         champions.append({"range": {LIFT: {"gt": shortcut.threshold}}})
     if not champions:
         return None
-    among = {"must": matching(body, floor=_only_filters(body.get("query"))), "filter": {"bool": {"should": champions}}}
+    among = {
+        "must": matching(body, floor=_only_filters(body.get("query"))),
+        "filter": {"bool": {"should": champions}},
+    }
     return {"query": boost.wrap({"bool": among}), "size": shortcut.from_champions}
 
 
@@ -77,7 +86,9 @@ def _only_filters(query: Json | None) -> bool:
     return bool(clauses.get("filter") or not clauses.get("should"))
 
 
-def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader) -> Proof:
+def prove(
+    window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader
+) -> Proof:
     raws = window["hits"]["hits"]
     edges = [float(raw["_score"]) / EDGE_SCALE for raw in raws if float(raw["_score"]) > _SCALED]
     inside = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
@@ -85,12 +96,18 @@ def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, 
     best = reader.hits(champions, boosted=True) if champions else []
     hits = sorted(others + best, key=lambda hit: -hit.score)
     page = hits[:depth]
-    if len(edges) > boost.model.shards or _has_close_call(hits[: depth + 1]) or (page and page[-1].score <= 0):
+    if (
+        len(edges) > boost.model.shards
+        or _has_close_call(hits[: depth + 1])
+        or (page and page[-1].score <= 0)
+    ):
         return Proof(None, None)
 
     # A reply that was cut short must reach down to the page's last score.
     lowest = page[-1].score if len(page) == depth else 0.0
-    cut = [inside] * (len(raws) == shortcut.from_window + boost.model.shards) + [best] * (len(best) == shortcut.from_champions)
+    cut = [inside] * (len(raws) == shortcut.from_window + boost.model.shards) + [best] * (
+        len(best) == shortcut.from_champions
+    )
     if any(each[-1].score > lowest for each in cut):
         whole = shortcut._replace(from_window=depth, from_champions=depth)
         return Proof(None, whole if whole != shortcut else None)
@@ -108,7 +125,11 @@ def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, 
         leaner = shortcut._replace(threshold=threshold)
         from_window = sum(hit.score >= lowest for hit in inside)
         from_champions = sum(_is_champion(hit, leaner, boost, reader) for hit in page)
-        leaner = Shortcut(shortcut.window, *(min(count + _SPARE_HITS, depth) for count in (from_window, from_champions)), threshold)
+        leaner = Shortcut(
+            shortcut.window,
+            *(min(count + _SPARE_HITS, depth) for count in (from_window, from_champions)),
+            threshold,
+        )
         return Proof(page, None if _has_few_matches(window) else leaner)
     if threshold < shortcut.threshold:
         return Proof(None, shortcut._replace(threshold=threshold, from_champions=depth))
@@ -135,7 +156,9 @@ def _has_few_matches(response: Json) -> bool:
 
 def _has_close_call(hits: list[Hit]) -> bool:
     """Different multipliers that meet by coincidence: only one search over both knows their order."""
-    return any(a.score - b.score <= 3e-7 * a.score and a.multiplier != b.multiplier for a, b in pairwise(hits))
+    return any(
+        a.score - b.score <= 3e-7 * a.score and a.multiplier != b.multiplier for a, b in pairwise(hits)
+    )
 
 
 def _as_float(value: float) -> float:

@@ -42,7 +42,9 @@ Flow = Generator[Searches, Searches, Found]
 
 
 class PageFlow:
-    def __init__(self, request: Request, config: Config, boost: Boost, seed: str, personal: Personal | None) -> None:
+    def __init__(
+        self, request: Request, config: Config, boost: Boost, seed: str, personal: Personal | None
+    ) -> None:
         self._request, self._config, self._boost, self._seed = request, config, boost, seed
         self._mode = request.mode(boost.model)
         is_nearby = self._mode is Mode.NEARBY
@@ -74,34 +76,56 @@ class PageFlow:
     def _nearby(self) -> Flow:
         request = self._request
         promotes = self._config.explore or self._config.tail_floor
-        depth = max(request.end + (candidates.NEARBY_PAGES * request.size if promotes else 0), self._least_depth)
+        depth = max(
+            request.end + (candidates.NEARBY_PAGES * request.size if promotes else 0), self._least_depth
+        )
         depth = min(depth, self._boost.model.max_window)
         main = self._reader.asking(rewrite(self._body, self._boost)) | {"size": depth}
         replies = yield {MAIN: main} | self._aggregations()
         organic = self._personalised(self._reader.hits(replies[MAIN], boosted=True))
         lists = candidates.nearby(organic, request.size, self._boost, self._reader)
-        hits = Composer(organic, lists, self._config, self._boost, self._seed).page(request.start, request.size)
+        hits = Composer(organic, lists, self._config, self._boost, self._seed).page(
+            request.start, request.size
+        )
         return Found(_merged(replies, organic), hits)
 
     def _full(self, approach: Approach | None) -> Flow:
         request, config, boost = self._request, self._config, self._boost
         depth = max(request.end, self._least_depth)
-        shortcut, depths = approach or (exact.first_shortcut(depth, boost), candidates.first_depths(config, boost, request.size, request.end))
-        is_deep = request.start >= DEEP and not any(name.lstrip("_").startswith("source") for name in request.params)
+        shortcut, depths = approach or (
+            exact.first_shortcut(depth, boost),
+            candidates.first_depths(config, boost, request.size, request.end),
+        )
+        is_deep = request.start >= DEEP and not any(
+            name.lstrip("_").startswith("source") for name in request.params
+        )
         listing = without(self._body, *_FETCHED) | {"_source": False} if is_deep else self._body
         main = self._reader.asking(without(listing, "min_score"))
         aside = without(main, *_ONCE) | {"track_total_hits": False}
 
         def list_search(name: str, count: int) -> Json:
-            return aside | candidates.search(name, self._body, min(count, boost.model.max_window), config, boost)
+            return aside | candidates.search(
+                name, self._body, min(count, boost.model.max_window), config, boost
+            )
 
         sent = self._organic_searches(main, aside, depth, shortcut)
-        replies = yield sent | self._aggregations() | {name: list_search(name, count) for name, count in depths.items()}
+        replies = (
+            yield sent
+            | self._aggregations()
+            | {name: list_search(name, count) for name, count in depths.items()}
+        )
         while True:
             if shortcut is None:
                 organic: list[Hit] | None = self._reader.hits(replies[MAIN], boosted=True)
             else:
-                organic, shortcut = exact.prove(replies[MAIN], replies[CHAMPIONS] if CHAMPIONS in sent else None, depth, shortcut, boost, self._reader)
+                organic, shortcut = exact.prove(
+                    replies[MAIN],
+                    replies[CHAMPIONS] if CHAMPIONS in sent else None,
+                    depth,
+                    shortcut,
+                    boost,
+                    self._reader,
+                )
             if organic is not None:
                 break
             earlier, sent = sent, self._organic_searches(main, aside, depth, shortcut)
@@ -115,7 +139,10 @@ class PageFlow:
                 hits = composer.page(request.start, request.size)
                 break
             except ShortListError as short:
-                depths[short.name] = max(candidates.full_depth(short.name, config, request.size, request.end), 2 * depths.get(short.name, 0))
+                depths[short.name] = max(
+                    candidates.full_depth(short.name, config, request.size, request.end),
+                    2 * depths.get(short.name, 0),
+                )
                 replies |= yield {short.name: list_search(short.name, depths[short.name])}
 
         if is_deep and hits:
@@ -150,10 +177,19 @@ class PageFlow:
         by_index: dict[str, list[str]] = {}
         for hit in hits:
             by_index.setdefault(hit.raw["_index"], []).append(hit.raw["_id"])
-        named = [{"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": ids}}]}} for index, ids in by_index.items()]
+        named = [
+            {"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": ids}}]}}
+            for index, ids in by_index.items()
+        ]
         query = {"bool": {"must": matching(self._body, floor=False), "filter": {"bool": {"should": named}}}}
-        size = min(len(hits) * self._boost.model.shards, self._boost.model.max_window)  # routing lets ids repeat
-        body = without(self._body, "min_score", *_ONCE) | {"query": query, "size": size, "track_total_hits": False}
+        size = min(
+            len(hits) * self._boost.model.shards, self._boost.model.max_window
+        )  # routing lets ids repeat
+        body = without(self._body, "min_score", *_ONCE) | {
+            "query": query,
+            "size": size,
+            "track_total_hits": False,
+        }
         replies = yield {MAIN: self._reader.asking(body)}
         whole = {hit.identity: hit.raw for hit in self._reader.hits(replies[MAIN], boosted=False)}
         for hit in hits:

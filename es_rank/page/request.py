@@ -63,7 +63,8 @@ class Request:
             return Mode.UNTOUCHED
         # A cursor must be the engine's own last hit, and asking for more hits changes a vector search's matches.
         if (
-            bodies.listed(body.get("sort")) not in ([], ["_score"], [{"_score": "desc"}], [{"_score": {"order": "desc"}}])
+            bodies.listed(body.get("sort"))
+            not in ([], ["_score"], [{"_score": "desc"}], [{"_score": {"order": "desc"}}])
             or not {"search_after", "knn", "slice", "terminate_after", "search_pipeline"}.isdisjoint(body)
             or not {"scroll", "terminate_after", "search_pipeline"}.isdisjoint(self.params)
             or not _VECTOR_QUERIES.isdisjoint(bodies.clauses(body.get("query")))
@@ -72,7 +73,9 @@ class Request:
         ):
             return Mode.BOOSTED
         # A second search, under another filter, would group, rescore or explain differently.
-        if bodies.has_pins(body) or any(body.get(key) or self.params.get(key) for key in ("collapse", "rescore", "explain", "profile")):
+        if bodies.has_pins(body) or any(
+            body.get(key) or self.params.get(key) for key in ("collapse", "rescore", "explain", "profile")
+        ):
             return Mode.NEARBY
         return Mode.FULL
 

@@ -43,7 +43,9 @@ class Page:
                 "event_attributes": {
                     "object": {"object_id": each["doc_id"], "object_id_field": self.id_field or "_id"},
                     "position": {"ordinal": each["position"]},
-                    "es_rank": {name: each[name] for name in ("slot", "propensity", "relevance", "model_version")},
+                    "es_rank": {
+                        name: each[name] for name in ("slot", "propensity", "relevance", "model_version")
+                    },
                 },
             }
             for each in self.impressions
@@ -63,7 +65,9 @@ def unranked(response: Json, id_field: str | None, *, drop_id: bool) -> list[Hit
     return hits
 
 
-def page_of(response: Json, hits: list[Hit], request: Request, visit: Visit, version: str | None, id_field: str | None) -> Page:
+def page_of(
+    response: Json, hits: list[Hit], request: Request, visit: Visit, version: str | None, id_field: str | None
+) -> Page:
     shared = {
         "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         "search_id": uuid.uuid4().hex,
@@ -74,7 +78,12 @@ def page_of(response: Json, hits: list[Hit], request: Request, visit: Visit, ver
     is_placed = "search_after" not in request.body  # a cursor does not say how deep it is
     impressions = []
     for position, hit in enumerate(hits, request.start + 1):
-        hit.raw["_es_rank"] = {"relevance": hit.relevance, "multiplier": hit.multiplier, "slot": hit.slot, "signals": hit.parts}
+        hit.raw["_es_rank"] = {
+            "relevance": hit.relevance,
+            "multiplier": hit.multiplier,
+            "slot": hit.slot,
+            "signals": hit.parts,
+        }
         if hit.moved_by:
             hit.raw["_es_rank"]["interest"] = hit.moved_by
         impressions.append(

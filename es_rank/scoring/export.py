@@ -29,9 +29,7 @@ def exported(config: Config, model: Model, side_index: str) -> Json:
     text = json.dumps(query, indent=0).replace("\n", " ").replace("{{", r"\u007b\u007b")
     head, rest = text.split('{ "<query>": 0 }')
     middle, tail = rest.split('{ "<params>": 0 }')
-    template = render(
-        "search.mustache.j2", head=head, middle=middle, tail=tail, params=script["params"]
-    )
+    template = render("search.mustache.j2", head=head, middle=middle, tail=tail, params=script["params"])
     return {
         "model_version": model.version,
         "template": ids["search"],

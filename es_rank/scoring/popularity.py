@@ -46,4 +46,6 @@ class Popularity:
 
     def function(self, w: float, scale: float) -> dict[str, Any]:
         """`scale × (1 + w·pop)` as a function_score function."""
-        return {"script_score": {"script": {"source": painless(self.transform), "params": self.params(w, scale)}}}
+        return {
+            "script_score": {"script": {"source": painless(self.transform), "params": self.params(w, scale)}}
+        }

@@ -18,21 +18,39 @@ from es_rank.serving.published import TIMEOUT_SECONDS, Published
 MAX_RECENT = 50
 Recent = Iterable[str | int | Mapping[str, Any]]
 
-_DISMISS = "if (!ctx._source.dismissed.contains(params.interest)) { ctx._source.dismissed.add(params.interest) }"
+_DISMISS = (
+    "if (!ctx._source.dismissed.contains(params.interest)) { ctx._source.dismissed.add(params.interest) }"
+)
 
 
-def interests(published: Published, model: Model, user_id: str | None, recent: Recent = ()) -> Calls[dict[str, float]]:
+def interests(
+    published: Published, model: Model, user_id: str | None, recent: Recent = ()
+) -> Calls[dict[str, float]]:
     """In one round trip, and never cached, so that a dismissal holds from the next search on every server."""
     items = list([recent] if isinstance(recent, str | Mapping) else recent)[-MAX_RECENT:]
-    session = [interest_name(field, value) for item in items if isinstance(item, Mapping) for field, values in item.items() for value in listed(values)]
+    session = [
+        interest_name(field, value)
+        for item in items
+        if isinstance(item, Mapping)
+        for field, values in item.items()
+        for value in listed(values)
+    ]
     searches: dict[str, Json] = {}
     if ids := [str(item) for item in items if not isinstance(item, Mapping)]:
-        searches[published.index] = {"query": model.documents(ids), "size": MAX_RECENT, "_source": False, "docvalue_fields": model.interest_fields}
+        searches[published.index] = {
+            "query": model.documents(ids),
+            "size": MAX_RECENT,
+            "_source": False,
+            "docvalue_fields": model.interest_fields,
+        }
     key = ""
     if user_id:
         key = person_key(published.secret, str(user_id), model)
         wanted = [control_id(key), *([people_bucket_id(model, key)] if model.people_buckets else [])]
-        searches[published.side] = {"query": {"ids": {"values": wanted}}, "_source": [key, "dismissed", "forgotten_ms"]}
+        searches[published.side] = {
+            "query": {"ids": {"values": wanted}},
+            "_source": [key, "dismissed", "forgotten_ms"],
+        }
 
     stored: Json = {}
     if searches:
@@ -56,7 +74,16 @@ def shown(published: Published, user_id: str) -> Calls[dict[str, float]]:
 def dismiss(published: Published, user_id: str, interest: str) -> Calls[None]:
     key, _ = yield from _key_and_models(published, user_id)
     body = {"script": {"source": _DISMISS, "params": {"interest": interest}}, "upsert": _control([interest])}
-    yield Call("update", {"index": published.side, "id": control_id(key), "body": body, "refresh": True, "retry_on_conflict": 5})
+    yield Call(
+        "update",
+        {
+            "index": published.side,
+            "id": control_id(key),
+            "body": body,
+            "refresh": True,
+            "retry_on_conflict": 5,
+        },
+    )
 
 
 def forget(published: Published, user_id: str) -> Calls[None]:
@@ -68,7 +95,16 @@ def forget(published: Published, user_id: str) -> Calls[None]:
     for model in models:
         try:
             if model.people_buckets:
-                yield Call("update", {"index": published.side, "id": people_bucket_id(model, key), "body": removal, "refresh": True, "retry_on_conflict": 5})
+                yield Call(
+                    "update",
+                    {
+                        "index": published.side,
+                        "id": people_bucket_id(model, key),
+                        "body": removal,
+                        "refresh": True,
+                        "retry_on_conflict": 5,
+                    },
+                )
         except Exception as error:
             if status_of(error) != 404:
                 raise
@@ -84,6 +120,8 @@ def _key_and_models(published: Published, user_id: str) -> Calls[tuple[str, list
     except Exception as error:
         if status_of(error) != 404:
             raise
-        raise RefusedError(f"'{published.index}' has no model, so there is nowhere to record this. Run `es-rank update`.") from None
+        raise RefusedError(
+            f"'{published.index}' has no model, so there is nowhere to record this. Run `es-rank update`."
+        ) from None
     models = [model for model in (state.current, state.previous) if model]
     return person_key(state.secret, str(user_id), models[0]), models

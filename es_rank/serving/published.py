@@ -45,13 +45,18 @@ class Published:
 
     def reload(self, timeout: float | None = None) -> Calls[None]:
         try:
-            found = yield Call("get", {"index": self.side, "id": STATE_ID, "_source_includes": "current,secret"}, timeout)
+            found = yield Call(
+                "get", {"index": self.side, "id": STATE_ID, "_source_includes": "current,secret"}, timeout
+            )
             model, self.secret = Model.from_dict(found["_source"]["current"]), found["_source"]["secret"]
         except Exception as error:
             self._due = time.monotonic() + PAUSE_SECONDS
             if status_of(error) == 404:
                 self._model = None
-                log.warning("No model is published for '%s', so its searches are not boosted. Run `es-rank update`.", self.index)
+                log.warning(
+                    "No model is published for '%s', so its searches are not boosted. Run `es-rank update`.",
+                    self.index,
+                )
             else:
                 self.note_fault(error)
             return

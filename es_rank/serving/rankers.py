@@ -20,8 +20,8 @@ class _Base:
 class Ranker(_Base):
     """Ranks searches of one index or alias, through your own client. Make one, and share it between threads.
 
-        ranker = Ranker(client, "products")
-        page = ranker.search({"query": {"match": {"title": "red shoes"}}}, query="red shoes", session_id="s1")
+    ranker = Ranker(client, "products")
+    page = ranker.search({"query": {"match": {"title": "red shoes"}}}, query="red shoes", session_id="s1")
     """
 
     def search(
@@ -39,7 +39,10 @@ class Ranker(_Base):
 
         `recent` is what the person just looked at: document ids, or attributes such as {"category": "shoes"}.
         """
-        return run(self._searching.search(body, Visit(query, session_id, user_id), recent, enabled, params), self.client)
+        return run(
+            self._searching.search(body, Visit(query, session_id, user_id), recent, enabled, params),
+            self.client,
+        )
 
     def rewrite(self, body: Any, *, query: str | None = None) -> Json:
         """The body with the multipliers as one function_score, to send yourself."""

@@ -66,19 +66,27 @@ class Searching:
     def _plain(self, request: Request, visit: Visit, id_field: str | None) -> Calls[Page]:
         body, theirs = request.body, bodies.listed(request.body.get("fields"))
         asks_id = id_field not in (None, "_id", *theirs) and request.size > 0 and "stored_fields" not in body
-        response = yield calls.search(self.index, body | {"fields": [*theirs, id_field]} if asks_id else body, request.params)
+        response = yield calls.search(
+            self.index, body | {"fields": [*theirs, id_field]} if asks_id else body, request.params
+        )
         drop_id = asks_id and not {"fields", "docvalue_fields", "collapse"} & body.keys()
-        return page_of(response, unranked(response, id_field, drop_id=drop_id), request, visit, None, id_field)
+        return page_of(
+            response, unranked(response, id_field, drop_id=drop_id), request, visit, None, id_field
+        )
 
     def _ranked(self, request: Request, visit: Visit, recent: Recent, model: Model) -> Calls[Found]:
         boost = yield from self.published.boost(model, visit.query)
         personal = yield from self._personal(visit, recent, boost)
         body, params = request.body, request.params
-        selection = orjson.dumps([body.get("query"), body.get("post_filter")], default=str, option=orjson.OPT_NON_STR_KEYS)
+        selection = orjson.dumps(
+            [body.get("query"), body.get("post_filter")], default=str, option=orjson.OPT_NON_STR_KEYS
+        )
         visitor = visit.session_id or visit.user_id
         if visitor and "preference" not in params and "pit" not in body:
             # Replicas order ties differently, so a session keeps to one.
-            params = params | {"preference": hashlib.sha256(str(visitor).encode(errors="replace")).hexdigest()[:8]}
+            params = params | {
+                "preference": hashlib.sha256(str(visitor).encode(errors="replace")).hexdigest()[:8]
+            }
         seed = seed_for(visitor or model.version, visit.query)
         key = hash((model.version, visit.query, selection, request.start, request.size, personal is None))
         with self._lock:
@@ -114,4 +122,8 @@ class Searching:
 def _engine_is_unreachable(error: Exception) -> bool:
     """Then sending the plain query too would only double the wait."""
     names = {kind.__name__ for kind in type(error).__mro__}
-    return not isinstance(error, EngineError) and status_of(error) is None and bool(names & {"ConnectionError", "ConnectionTimeout"})
+    return (
+        not isinstance(error, EngineError)
+        and status_of(error) is None
+        and bool(names & {"ConnectionError", "ConnectionTimeout"})
+    )

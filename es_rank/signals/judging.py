@@ -19,22 +19,36 @@ TOP_GRADE = 3
 Vectors = Callable[[list[str]], np.ndarray]
 
 
-def judge(database: Database, config: Config, estimator: str, metric: str, vectors_of: Vectors) -> tuple[pa.Table, float | None]:
+def judge(
+    database: Database, config: Config, estimator: str, metric: str, vectors_of: Vectors
+) -> tuple[pa.Table, float | None]:
     """The judgments, sorted by query, and IPSsim's α."""
-    last_earlier = database.value("SELECT quantile_disc(day, ?) FROM (SELECT DISTINCT day FROM usable)", 1 - HELD_OUT)
+    last_earlier = database.value(
+        "SELECT quantile_disc(day, ?) FROM (SELECT DISTINCT day FROM usable)", 1 - HELD_OUT
+    )
     database.derive("judged_cells", held_out_after=last_earlier or 0)
     found = database.arrays("SELECT pair, position, impressions, clicks, later FROM judged_cells")
     if not len(later := found.pop("later")):
-        raise LogError("Judgments need impressions with their queries, and these logs have none. Log page.impressions.")
-    pairs = database.arrow("SELECT query, doc_id FROM judged_cells GROUP BY pair, query, doc_id ORDER BY pair")
-    queries, documents = (pairs[name].combine_chunks().dictionary_encode().indices.to_numpy() for name in ("query", "doc_id"))
+        raise LogError(
+            "Judgments need impressions with their queries, and these logs have none. Log page.impressions."
+        )
+    pairs = database.arrow(
+        "SELECT query, doc_id FROM judged_cells GROUP BY pair, query, doc_id ORDER BY pair"
+    )
+    queries, documents = (
+        pairs[name].combine_chunks().dictionary_encode().indices.to_numpy() for name in ("query", "doc_id")
+    )
     cells = Cells(**found)
     examination = np.ones(cells.position.max() + 1)  # place 0 stands for an unknown position
     curve = database.arrays("FROM curve WHERE position < ?", len(examination))
     examination[curve["position"]] = curve["examined"]
     plain = ClickModel(examination, np.zeros(len(examination)))
 
-    shown, clicks, examined = cells.by_pair(cells.impressions), cells.by_pair(cells.clicks), cells.exposure(examination)
+    shown, clicks, examined = (
+        cells.by_pair(cells.impressions),
+        cells.by_pair(cells.clicks),
+        cells.exposure(examination),
+    )
     positions = cells.exposure(np.arange(len(examination))) / shown
     searches = np.zeros(queries.max() + 1)
     np.maximum.at(searches, queries, shown)
@@ -47,8 +61,12 @@ def judge(database: Database, config: Config, estimator: str, metric: str, vecto
         relevance = estimators.ips(cells, plain, least)
     elif estimator == "dr":
         model = estimators.with_trust(cells, examination)
-        guess = _from_other_queries(np.maximum(clicks - cells.exposure(model.beta), 0), cells.exposure(model.alpha), documents)
-        relevance = estimators.doubly_robust(cells, model, np.maximum(least, DOCUMENT_PRIOR_CLICKS / np.median(guess)), guess)
+        guess = _from_other_queries(
+            np.maximum(clicks - cells.exposure(model.beta), 0), cells.exposure(model.alpha), documents
+        )
+        relevance = estimators.doubly_robust(
+            cells, model, np.maximum(least, DOCUMENT_PRIOR_CLICKS / np.median(guess)), guess
+        )
     else:
         from es_rank.signals import similarity
 
@@ -56,9 +74,21 @@ def judge(database: Database, config: Config, estimator: str, metric: str, vecto
         if estimator == "mips":
             relevance = estimators.mips(cells, plain, similarity.clusters(vectors, queries))
         else:
-            before, after = (cells._replace(impressions=cells.impressions * part, clicks=cells.clicks * part) for part in (~later, later))
-            alike, alike_before = (similarity.to_top_clicked(vectors, queries, each.by_pair(each.clicks), positions, metric) for each in (cells, before))
-            alpha = estimators.best_alpha(estimators.ips(before, plain, least), alike_before, estimators.ips(after, plain, 1e-9), after.exposure(examination), queries)
+            before, after = (
+                cells._replace(impressions=cells.impressions * part, clicks=cells.clicks * part)
+                for part in (~later, later)
+            )
+            alike, alike_before = (
+                similarity.to_top_clicked(vectors, queries, each.by_pair(each.clicks), positions, metric)
+                for each in (cells, before)
+            )
+            alpha = estimators.best_alpha(
+                estimators.ips(before, plain, least),
+                alike_before,
+                estimators.ips(after, plain, 1e-9),
+                after.exposure(examination),
+                queries,
+            )
             relevance = estimators.ips_sim(estimators.ips(cells, plain, least), alike, alpha)
 
     relevance = np.clip(relevance, 0, 1)
@@ -77,8 +107,12 @@ def judge(database: Database, config: Config, estimator: str, metric: str, vecto
 
 def _from_other_queries(clicks: np.ndarray, examinations: np.ndarray, documents: np.ndarray) -> np.ndarray:
     """Each pair's document's shrunk rate, leaving the pair itself out."""
-    fitted = prior.fit(prior.Sums(clicks, examinations, examinations, np.zeros(len(clicks))), DOCUMENT_PRIOR_CLICKS)
+    fitted = prior.fit(
+        prior.Sums(clicks, examinations, examinations, np.zeros(len(clicks))), DOCUMENT_PRIOR_CLICKS
+    )
     # No one query speaks for a document with more than the prior's strength.
     share = fitted.strength / (examinations + fitted.strength)
-    got, looked = (np.bincount(documents, share * each)[documents] - share * each for each in (clicks, examinations))
+    got, looked = (
+        np.bincount(documents, share * each)[documents] - share * each for each in (clicks, examinations)
+    )
     return np.asarray((got + fitted.strength * fitted.mean) / (looked + fitted.strength))

@@ -21,7 +21,9 @@ def text_vectors(texts: list[str]) -> np.ndarray:
     return np.asarray(normalize(TruncatedSVD(TEXT_DIMENSIONS, random_state=0).fit_transform(weights)))
 
 
-def to_top_clicked(vectors: np.ndarray, queries: np.ndarray, clicks: np.ndarray, positions: np.ndarray, metric: str) -> np.ndarray:
+def to_top_clicked(
+    vectors: np.ndarray, queries: np.ndarray, clicks: np.ndarray, positions: np.ndarray, metric: str
+) -> np.ndarray:
     """For pairs sorted by query: the mean similarity to its other clicked documents among its five best-placed."""
     result = np.full(len(queries), np.nan)
     usable = np.flatnonzero(~np.isnan(vectors[:, 0]))
@@ -31,7 +33,9 @@ def to_top_clicked(vectors: np.ndarray, queries: np.ndarray, clicks: np.ndarray,
             distances = pairwise_distances(vectors[rows], vectors[top], metric)
             similar = np.maximum(1 - distances, 0) if metric == "cosine" else 1 / (1 + distances)
             others = rows[:, None] != top
-            result[rows] = np.divide((similar * others).sum(axis=1), others.sum(axis=1), out=result[rows], where=others.any(axis=1))
+            result[rows] = np.divide(
+                (similar * others).sum(axis=1), others.sum(axis=1), out=result[rows], where=others.any(axis=1)
+            )
     return result
 
 

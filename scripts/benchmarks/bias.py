@@ -34,7 +34,9 @@ def simulated_counts(curve, searches, updates, seed):
         upper = rng.integers(PAGE - 1, size=len(swapped))
         pages[swapped, upper], pages[swapped, upper + 1] = pages[swapped, upper + 1], pages[swapped, upper]
         clicks = rng.random(pages.shape) < appeal[queries[:, None], pages] * curve
-        cells, which = np.unique((queries[:, None] * CANDIDATES + pages) * PAGE + POSITIONS - 1, return_inverse=True)
+        cells, which = np.unique(
+            (queries[:, None] * CANDIDATES + pages) * PAGE + POSITIONS - 1, return_inverse=True
+        )
         shown, chosen = np.bincount(which.ravel()), np.bincount(which.ravel(), clicks.ravel()).astype(int)
         query, document, place = np.unravel_index(cells, (QUERIES, CANDIDATES, PAGE))
         np.add.at(clicked, (query, document), chosen)
@@ -47,7 +49,10 @@ def with_es_rank(rows):
     update, *rest = rows.T
     table = dict(zip(("query", "doc_id", "position", "impressions", "clicks"), rest, strict=True))
     with tempfile.TemporaryDirectory() as folder:
-        pq.write_table(pa.table(table | {"date": pa.array(20_000 + update.astype(np.int32), pa.date32())}), Path(folder, "counts.parquet"))
+        pq.write_table(
+            pa.table(table | {"date": pa.array(20_000 + update.astype(np.int32), pa.date32())}),
+            Path(folder, "counts.parquet"),
+        )
         return es_rank.check(folder)
 
 
@@ -85,12 +90,18 @@ def ranklens(folder):
 
     with gzip.open(folder / "events.jsonl.gz") as lines:
         events = list(map(json.loads, lines))
-    lists = {each["id"]: [item["id"] for item in each["items"]] for each in events if each["event"] == "ranking"}
-    clicks = np.bincount([lists[each["ranking"]].index(each["item"]) for each in events if each["event"] == "interaction"])
+    lists = {
+        each["id"]: [item["id"] for item in each["items"]] for each in events if each["event"] == "ranking"
+    }
+    clicks = np.bincount(
+        [lists[each["ranking"]].index(each["item"]) for each in events if each["event"] == "interaction"]
+    )
     rates = clicks / len(lists)
     found = np.array(es_rank.check(folder).examination)
     errors = (found * rates.sum() / found.sum() - rates) / np.sqrt(rates * (1 - rates) / len(lists))
-    print(f"\nRankLens, in standard errors of the truth: typical {np.sqrt(np.mean(errors**2)):.1f}, largest {np.abs(errors).max():.1f}")
+    print(
+        f"\nRankLens, in standard errors of the truth: typical {np.sqrt(np.mean(errors**2)):.1f}, largest {np.abs(errors).max():.1f}"
+    )
 
 
 def main():
@@ -98,16 +109,28 @@ def main():
     parser.add_argument("data", type=Path, nargs="?", help="the folder that holds ranklens/")
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
-    common.print_header("True curve", "Updates", "es_rank", "Adjacent ratios", "PBM EM", "Truth within the interval")
+    common.print_header(
+        "True curve", "Updates", "es_rank", "Adjacent ratios", "PBM EM", "Truth within the interval"
+    )
     for updates in (1, 25):
         for name, curve in CURVES.items():
             errors, covered = [], []
             for seed in range(options.seeds):
                 rows = simulated_counts(curve, 200_000, updates, seed)
                 ours = with_es_rank(rows)
-                errors.append([np.abs(each / curve - 1)[1:].mean() for each in (ours.examination, adjacent_ratios(rows), pbm_em(rows))])
+                errors.append(
+                    [
+                        np.abs(each / curve - 1)[1:].mean()
+                        for each in (ours.examination, adjacent_ratios(rows), pbm_em(rows))
+                    ]
+                )
                 covered.append(((ours.examination_low <= curve) & (curve <= ours.examination_high))[1:])
-            common.print_row(name, updates, *(f"{error:.1%}" for error in np.mean(errors, axis=0)), f"{np.mean(covered):.0%}")
+            common.print_row(
+                name,
+                updates,
+                *(f"{error:.1%}" for error in np.mean(errors, axis=0)),
+                f"{np.mean(covered):.0%}",
+            )
     if options.data:
         ranklens(options.data / "ranklens")
 

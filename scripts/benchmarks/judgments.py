@@ -39,7 +39,14 @@ def read(paths):
 
 
 def regress(features, labels, weights=None):
-    settings = {"objective": "regression", "num_leaves": 15, "learning_rate": 0.15, "verbose": -1, "max_bin": 31, "min_data_in_leaf": 10}
+    settings = {
+        "objective": "regression",
+        "num_leaves": 15,
+        "learning_rate": 0.15,
+        "verbose": -1,
+        "max_bin": 31,
+        "min_data_in_leaf": 10,
+    }
     return lightgbm.train(settings, lightgbm.Dataset(features, labels, weight=weights), 40)
 
 
@@ -49,7 +56,11 @@ def ndcg(scores, grades, queries):
         gains = 2 ** grades[queries == query] - 1
         discount = 1 / np.log2(np.arange(2, min(len(gains), 10) + 2))
         if gains.any():
-            results.append(gains[np.argsort(-scores[queries == query])][:10] @ discount / (np.sort(gains)[::-1][:10] @ discount))
+            results.append(
+                gains[np.argsort(-scores[queries == query])][:10]
+                @ discount
+                / (np.sort(gains)[::-1][:10] @ discount)
+            )
     return results
 
 
@@ -78,13 +89,29 @@ def labels_by_estimator(features, queries, shown, clicked, model, least):
     seen = shown.sum(axis=(0, 2)) > 0
     features, queries = features[seen], np.unique(queries[seen], return_inverse=True)[1]
     pair, position = np.nonzero(shown.sum(axis=0)[seen])
-    whole, before, after = (Cells(pair, position, *(each[part].sum(axis=0)[seen][pair, position] for each in (shown, clicked))) for part in (slice(4), slice(3), slice(3, 4)))
+    whole, before, after = (
+        Cells(pair, position, *(each[part].sum(axis=0)[seen][pair, position] for each in (shown, clicked)))
+        for part in (slice(4), slice(3), slice(3, 4))
+    )
     ips = estimators.ips(whole, model, least)
     exposure = whole.exposure(model.alpha)
-    guess = regress(features, estimators.ips(whole, model, 1e-9), exposure / np.maximum(exposure, least)).predict(features).clip(0, 1)
+    guess = (
+        regress(features, estimators.ips(whole, model, 1e-9), exposure / np.maximum(exposure, least))
+        .predict(features)
+        .clip(0, 1)
+    )
     places = whole.exposure(np.arange(len(model.alpha))) / whole.by_pair(whole.impressions)
-    alike, alike_before = (similarity.to_top_clicked(features, queries, each.by_pair(each.clicks), places, "cosine") for each in (whole, before))
-    alpha = estimators.best_alpha(estimators.ips(before, model, least * 0.75), alike_before, estimators.ips(after, model, 1e-9), after.exposure(model.alpha), queries)
+    alike, alike_before = (
+        similarity.to_top_clicked(features, queries, each.by_pair(each.clicks), places, "cosine")
+        for each in (whole, before)
+    )
+    alpha = estimators.best_alpha(
+        estimators.ips(before, model, least * 0.75),
+        alike_before,
+        estimators.ips(after, model, 1e-9),
+        after.exposure(model.alpha),
+        queries,
+    )
     found = (
         estimators.naive(whole),
         ips,
@@ -111,15 +138,29 @@ def main():
                 rng, train = np.random.default_rng(run), queries % 5 != run
                 few = train & np.isin(queries, rng.choice(np.unique(queries[train]), 3))
                 scores = regress(features[few], grades[few]).predict(features[train])
-                impressions, clicks, searches = logged(scores, grades[train], queries[train], model, 10**power, rng)
+                impressions, clicks, searches = logged(
+                    scores, grades[train], queries[train], model, 10**power, rng
+                )
                 least = searches * min(1, 100 / np.sqrt(searches * len(np.unique(queries[train]))))
-                judged, labels, alpha = labels_by_estimator(features[train], queries[train], impressions, clicks, model, least)
+                judged, labels, alpha = labels_by_estimator(
+                    features[train], queries[train], impressions, clicks, model, least
+                )
                 alphas.append(alpha)
                 for name in NAMES:
-                    results[name] += ndcg(regress(judged, labels[name]).predict(features[~train]), grades[~train], queries[~train])
+                    results[name] += ndcg(
+                        regress(judged, labels[name]).predict(features[~train]),
+                        grades[~train],
+                        queries[~train],
+                    )
             change = np.mean(results["IPSsim"]) / np.mean(results["DR"]) - 1
             chance = stats.ttest_rel(results["IPSsim"], results["DR"]).pvalue
-            common.print_row(shown, f"10^{power}", *(f"{np.mean(results[name]):.3f}" for name in NAMES), f"{np.mean(alphas):.2f}", f"{change:+.1%} (p = {chance:.2f})")
+            common.print_row(
+                shown,
+                f"10^{power}",
+                *(f"{np.mean(results[name]):.3f}" for name in NAMES),
+                f"{np.mean(alphas):.2f}",
+                f"{change:+.1%} (p = {chance:.2f})",
+            )
 
 
 if __name__ == "__main__":

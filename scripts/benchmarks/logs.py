@@ -36,7 +36,9 @@ def with_es_rank(file):
     with scratch_database() as database:
         clicks = load(database, file, Config()).reduction.clicks
         weighing = weigh_as_of(database, Config(), None)
-        database.execute("CREATE TABLE catalogue AS SELECT DISTINCT doc_id, NULL::VARCHAR AS category, 1 AS copies FROM pairs")
+        database.execute(
+            "CREATE TABLE catalogue AS SELECT DISTINCT doc_id, NULL::VARCHAR AS category, 1 AS copies FROM pairs"
+        )
         shrink(database, weighing, Config(), 1_000_000)
         return clicks
 
@@ -45,7 +47,9 @@ def with_pandas(file):
     """Duplicates, bots, votes, decay, position and shrinkage. It is spared estimating the curve and the priors."""
     import pandas as pd
 
-    events = pd.read_parquet(file) if file.endswith("parquet") else pd.read_csv(file, parse_dates=["timestamp"])
+    events = (
+        pd.read_parquet(file) if file.endswith("parquet") else pd.read_csv(file, parse_dates=["timestamp"])
+    )
     events = events.drop_duplicates(["search_id", "doc_id", "action"])
     clicks = events.loc[events.action == "click", ["search_id", "doc_id"]].assign(clicked=1)
     shown = events[events.action == "impression"].merge(clicks, how="left").fillna({"clicked": 0})
@@ -53,13 +57,17 @@ def with_pandas(file):
     shown["day"] = shown.timestamp.dt.floor("D")
     activity = shown.groupby(["user_id", "day"]).clicked
     shown = shown[(activity.transform("size") <= 2000) & (activity.transform("sum") <= 100)]
-    votes = shown.sort_values("clicked", ascending=False).drop_duplicates(["user_id", "query", "doc_id", "day"])
+    votes = shown.sort_values("clicked", ascending=False).drop_duplicates(
+        ["user_id", "query", "doc_id", "day"]
+    )
     decay = 0.5 ** ((votes.day.max() - votes.day).dt.days / 30)
     votes = votes.assign(clicks=decay * votes.clicked, examinations=decay / votes.position)
     pairs = votes.groupby(["query", "doc_id"])[["clicks", "examinations"]].sum()
     documents = pairs.groupby("doc_id").sum()
     for table in (pairs, documents):
-        table["rate"] = (table.clicks + 10 * table.clicks.sum() / table.examinations.sum()) / (table.examinations + 10)
+        table["rate"] = (table.clicks + 10 * table.clicks.sum() / table.examinations.sum()) / (
+            table.examinations + 10
+        )
     pairs[votes.groupby("query").user_id.nunique().reindex(pairs.index, level="query") >= 3]
     return len(clicks)
 
@@ -80,12 +88,18 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 file = Path(folder, f"events.{kind}")
                 with duckdb.connect() as connection:
-                    connection.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
-                    (count,) = connection.execute(f"COPY ({EVENTS.format(searches=int(rows / 10.83))}) TO '{file}'").fetchone()
+                    connection.execute(
+                        "SET enable_progress_bar = false; SET preserve_insertion_order = false"
+                    )
+                    (count,) = connection.execute(
+                        f"COPY ({EVENTS.format(searches=int(rows / 10.83))}) TO '{file}'"
+                    ).fetchone()
                 seconds, gigabytes, clicks = common.measured("-m", __spec__.name, "--run", "es_rank", file)
                 against = ("",) * 3
                 if rows <= options.pandas_up_to:
-                    theirs, their_gigabytes, their_clicks = common.measured("-m", __spec__.name, "--run", "pandas", file)
+                    theirs, their_gigabytes, their_clicks = common.measured(
+                        "-m", __spec__.name, "--run", "pandas", file
+                    )
                     assert clicks == their_clicks
                     against = f"{theirs:.1f}", f"{their_gigabytes:.1f}", f"{theirs / seconds:.1f}×"
                 common.print_row(f"{count:,}", kind, f"{seconds:.1f}", f"{gigabytes:.2f}", *against)

@@ -52,13 +52,22 @@ class KitWithTextPrior(Kit):
     def __init__(self, collection, *arguments):
         super().__init__(collection, *arguments)
         vectors = text_vectors([each.text for each in collection.products]).astype(np.float32)
-        self._ids, self._nearest = [each.id for each in collection.products], np.argpartition(-vectors @ vectors.T, 11)[:, :11]
+        self._ids, self._nearest = (
+            [each.id for each in collection.products],
+            np.argpartition(-vectors @ vectors.T, 11)[:, :11],
+        )
 
     def learn(self, *arguments):
         super().learn(*arguments)
         known = self.learned.documents
         lifts = np.array([known.get(key, (1,))[0] for key in self._ids])[self._nearest].mean(axis=1)
-        known.update({key: (lift, False, False) for key, lift in zip(self._ids, lifts.tolist(), strict=True) if key not in known})
+        known.update(
+            {
+                key: (lift, False, False)
+                for key, lift in zip(self._ids, lifts.tolist(), strict=True)
+                if key not in known
+            }
+        )
 
 
 def standings(name, data, scenario, kits, seed):
@@ -66,11 +75,23 @@ def standings(name, data, scenario, kits, seed):
     if kits:
         return {each.name: each for each in compare(collection, scenario, kits, seed).standings}
     with scratch_database() as database:
-        return {KIT: loop.run(collection, scenario, KitWithTextPrior(collection, Config(), database), seed, database.folder, 20_000)}
+        return {
+            KIT: loop.run(
+                collection,
+                scenario,
+                KitWithTextPrior(collection, Config(), database),
+                seed,
+                database.folder,
+                20_000,
+            )
+        }
 
 
 def cells(runs, name):
-    return [common.interval([getattr(run[name], measure) for run in runs]) for measure in ("ndcg", "clicks", "coverage", "newcomers")]
+    return [
+        common.interval([getattr(run[name], measure) for run in runs])
+        for measure in ("ndcg", "clicks", "coverage", "newcomers")
+    ]
 
 
 def main():
@@ -89,13 +110,21 @@ def main():
             return [job.result() for job in jobs]
 
         def means(runs, name):
-            return [np.mean([getattr(run[name], measure) for run in runs]) for measure in ("ndcg", "clicks", "coverage", "newcomers")]
+            return [
+                np.mean([getattr(run[name], measure) for run in runs])
+                for measure in ("ndcg", "clicks", "coverage", "newcomers")
+            ]
 
         personal = Config(lambda_max=0.3, category_field="category")
         default = start("esci", Scenario(), {KIT: Config()}, options.seeds)
         worlds = {world: start(*how, {KIT: Config()}) for world, how in WORLDS.items()}
-        tastes = start("shop", TASTES, {KIT: personal, IMPERSONAL: personal.replace(lambda_max=0), UNGATED: personal})
-        ablations = {name: start("esci", Scenario(), settings and {KIT: Config(**settings)}) for name, settings in ABLATIONS.items()}
+        tastes = start(
+            "shop", TASTES, {KIT: personal, IMPERSONAL: personal.replace(lambda_max=0), UNGATED: personal}
+        )
+        ablations = {
+            name: start("esci", Scenario(), settings and {KIT: Config(**settings)})
+            for name, settings in ABLATIONS.items()
+        }
 
         common.print_header("Ranking", *measures)
         for name in (KIT, *BASELINES):
@@ -103,15 +132,24 @@ def main():
         common.print_header("World: es_rank / smoothed rate / usual recipe", *measures)
         for world, jobs in worlds.items():
             rows = [means(finished(jobs), name) for name in (KIT, "Smoothed rate", "Usual recipe")]
-            common.print_row(world, *(" / ".join(f"{value:.2f}" for value in column) for column in zip(*rows, strict=True)))
+            common.print_row(
+                world, *(" / ".join(f"{value:.2f}" for value in column) for column in zip(*rows, strict=True))
+            )
             for name in ("BM25", "Per-query counts"):
                 if any(np.greater(means(finished(jobs), name), rows[0])):
-                    common.print_row(f"{world}: {name}", *(f"{value:.2f}" for value in means(finished(jobs), name)))
+                    common.print_row(
+                        f"{world}: {name}", *(f"{value:.2f}" for value in means(finished(jobs), name))
+                    )
         common.print_header("nDCG@10 by entropy band", "Low", "Middle", "High", "All")
         for name in (IMPERSONAL, KIT, UNGATED):
             runs = finished(tastes)
-            bands = [[run[name].ndcg_by_entropy.get(band, np.nan) for run in runs] for band in ("low", "middle", "high")]
-            common.print_row(name, *(f"{np.nanmean(each):.3f}" for each in bands), f"{means(runs, name)[0]:.3f}")
+            bands = [
+                [run[name].ndcg_by_entropy.get(band, np.nan) for run in runs]
+                for band in ("low", "middle", "high")
+            ]
+            common.print_row(
+                name, *(f"{np.nanmean(each):.3f}" for each in bands), f"{means(runs, name)[0]:.3f}"
+            )
         common.print_header("es_rank", *measures)
         for name, jobs in ({"defaults": default[: options.other_seeds]} | ablations).items():
             common.print_row(name, *(f"{value:.3f}" for value in means(finished(jobs), KIT)))

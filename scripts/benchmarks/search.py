@@ -26,13 +26,22 @@ def workloads(seed):
     rng = random.Random(seed)
 
     def typed(texts):
-        return {text: {"multi_match": {"query": text, "fields": ["title^2", "description"]}} for text in texts}
+        return {
+            text: {"multi_match": {"query": text, "fields": ["title^2", "description"]}} for text in texts
+        }
 
     return {
         "broad": typed(f"w{n}" for n in rng.sample(range(45), QUERIES)),
-        "multi-term": typed(" ".join(f"w{rng.randint(10, 150)}" for _ in range(rng.randint(2, 3))) for _ in range(QUERIES)),
+        "multi-term": typed(
+            " ".join(f"w{rng.randint(10, 150)}" for _ in range(rng.randint(2, 3))) for _ in range(QUERIES)
+        ),
         "narrow": typed(f"w{n}" for n in rng.sample(range(2000, 4000), QUERIES)),
-        "browse": {f"category {n}": {"bool": {"filter": {"terms": {"category": [f"c{(n + more) % 30}" for more in range(3)]}}}} for n in range(30)},
+        "browse": {
+            f"category {n}": {
+                "bool": {"filter": {"terms": {"category": [f"c{(n + more) % 30}" for more in range(3)]}}}
+            }
+            for n in range(30)
+        },
     }
 
 
@@ -50,7 +59,11 @@ def prepare(client, index, documents, shards, queries):
             times, position = int(traffic / (1 if rank < SIZE else 8)), rank % SIZE + 1
             rows.append((text, hit["_id"], position, times, rng.binomial(times, rng.beta(1, 4) / position)))
     with tempfile.TemporaryDirectory() as folder:
-        columns = dict(zip(("query", "doc_id", "position", "impressions", "clicks"), zip(*rows, strict=True), strict=True))
+        columns = dict(
+            zip(
+                ("query", "doc_id", "position", "impressions", "clicks"), zip(*rows, strict=True), strict=True
+            )
+        )
         pq.write_table(pa.table(columns), Path(folder, "counts.parquet"))
         es_rank.update(client, index, folder, config=Config(interest_fields=["category"]))
     common.settle(client, index)
@@ -85,7 +98,9 @@ def measure(client, index, queries, rounds, *, first_seen=False, config=None, **
             for name in random.Random(f"{turn}{text}").sample([*bodies, "es_rank"], 4):
                 counting.trips = 0
                 if name == "es_rank":
-                    seconds, page = common.timed(ranker.search, body, query=text, session_id=f"{turn}{text}", **visit)
+                    seconds, page = common.timed(
+                        ranker.search, body, query=text, session_id=f"{turn}{text}", **visit
+                    )
                     assert all(each["model_version"] for each in page.impressions)
                     trips += [counting.trips] * (turn >= 0)
                 else:
@@ -95,12 +110,20 @@ def measure(client, index, queries, rounds, *, first_seen=False, config=None, **
 
 
 def exact_share(client, index, queries, config=None):
-    ranker, same = Ranker(client, index, config=(config or Config()).replace(explore=0, tail_floor=0, swap=0, lambda_max=0)), []
+    ranker, same = (
+        Ranker(
+            client, index, config=(config or Config()).replace(explore=0, tail_floor=0, swap=0, lambda_max=0)
+        ),
+        [],
+    )
     for text, query in queries.items():
         for start, name in ((0, text), (0, text), (SIZE, text), (0, None)):
             body = {"query": query, "from": start, "size": SIZE, "_source": False}
             everything = client.search(index=index, body=ranker.rewrite(body, query=name))["hits"]["hits"]
-            same.append([hit["_id"] for hit in ranker.search(body, query=name).hits] == [hit["_id"] for hit in everything])
+            same.append(
+                [hit["_id"] for hit in ranker.search(body, query=name).hits]
+                == [hit["_id"] for hit in everything]
+            )
     return np.mean(same)
 
 
@@ -118,14 +141,32 @@ def main():
     cases = {kind: (queries, {}) for kind, queries in kinds.items()}
     cases |= {f"{kind}, first seen": (kinds[kind], {"first_seen": True}) for kind in ("broad", "narrow")}
     cases["broad, margin signal"] = (kinds["broad"], {"config": margin})
-    cases["broad, personalised"] = (kinds["broad"], {"config": Config(lambda_max=0.3), "user_id": "u", "recent": [common.doc_id(1)]})
+    cases["broad, personalised"] = (
+        kinds["broad"],
+        {"config": Config(lambda_max=0.3), "user_id": "u", "recent": [common.doc_id(1)]},
+    )
 
     with common.engine(options) as client:
         if not options.reuse:
-            prepare(client, index, options.documents, options.shards, {t: q for kind in kinds.values() for t, q in kind.items()})
+            prepare(
+                client,
+                index,
+                options.documents,
+                options.shards,
+                {t: q for kind in kinds.values() for t, q in kind.items()},
+            )
         for queries in kinds.values():  # warm the JVM
             measure(client, index, queries, 3)
-        common.print_header("Queries, mean ms (p95)", "Plain", *RECIPES, "es_rank", "Against plain", *(f"Faster than {name}" for name in RECIPES), "Round trips", "Exact")
+        common.print_header(
+            "Queries, mean ms (p95)",
+            "Plain",
+            *RECIPES,
+            "es_rank",
+            "Against plain",
+            *(f"Faster than {name}" for name in RECIPES),
+            "Round trips",
+            "Exact",
+        )
         for case, (queries, how) in cases.items():
             times, trips = measure(client, index, queries, options.rounds, **how)
             mean = {name: np.mean(times[name]) for name in ("plain", *RECIPES, "es_rank")}

@@ -32,16 +32,24 @@ def trial(collection, config, scenario, seed):
         for query, found in collection.matches.items()
     }
     with scratch_database() as database:
-        run = loop.run(collection, scenario, Kit(collection, config, database), seed, database.folder, LAST_DAY)
+        run = loop.run(
+            collection, scenario, Kit(collection, config, database), seed, database.folder, LAST_DAY
+        )
         replay, *held_out = samples.from_logs(database, matches, config, LAST_DAY)
     advice = advise(replay, *held_out)
-    chances = World(collection, scenario, seed).chances(scenario.days, np.arange(len(matches)))[:, : replay.width]
+    chances = World(collection, scenario, seed).chances(scenario.days, np.arange(len(matches)))[
+        :, : replay.width
+    ]
 
     def worth(setting):
         return run.query_searches @ (replay.attention(setting) * chances).sum(axis=1)
 
     now = worth(replay.current)
-    return advice, worth(replay.current._replace(**advice.changes)) / now - 1, max(map(worth, replay.settings())) / now - 1
+    return (
+        advice,
+        worth(replay.current._replace(**advice.changes)) / now - 1,
+        max(map(worth, replay.settings())) / now - 1,
+    )
 
 
 def esci_trial(data, case, seed):
@@ -53,13 +61,28 @@ def main():
     parser.add_argument("data", type=Path, help="the folder that holds esci/")
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
-    common.print_header("Logs served with", "Advised a change", "True gain of the advice", "Of the best on the grid", "Share won")
+    common.print_header(
+        "Logs served with",
+        "Advised a change",
+        "True gain of the advice",
+        "Of the best on the grid",
+        "Share won",
+    )
     with ProcessPoolExecutor(2) as pool:
-        jobs = {case: [pool.submit(esci_trial, options.data, case, seed) for seed in range(options.seeds)] for case in CASES}
+        jobs = {
+            case: [pool.submit(esci_trial, options.data, case, seed) for seed in range(options.seeds)]
+            for case in CASES
+        }
         for case in CASES:
             advice, won, best = zip(*(job.result() for job in jobs[case]), strict=True)
             share = f"{sum(won) / sum(best):.0%}" if sum(best) > 1e-6 else "n/a"
-            common.print_row(case, f"{sum(bool(each.changes) for each in advice)} of {len(advice)}", f"{np.mean(won):.1%}", f"{np.mean(best):.1%}", share)
+            common.print_row(
+                case,
+                f"{sum(bool(each.changes) for each in advice)} of {len(advice)}",
+                f"{np.mean(won):.1%}",
+                f"{np.mean(best):.1%}",
+                share,
+            )
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ def days(documents, folder):
         shown = 1 + rng.poisson(np.minimum(weight[active], 1e4))
         table = {
             "date": pa.repeat(pa.scalar(START + timedelta(day)), len(active)),
-            "query": [f"query {n}" for n in (active * 7 + rng.integers(2, size=len(active))) % (documents // 50)],
+            "query": [
+                f"query {n}" for n in (active * 7 + rng.integers(2, size=len(active))) % (documents // 50)
+            ],
             "doc_id": ids.take(active),
             "position": positions,
             "impressions": shown,
@@ -47,7 +49,10 @@ def rewrite_everything(client, folder):
     rows = duckdb.sql(
         f"SELECT doc_id, sum(clicks * pow(0.5, (current_date - date) / 30)) FROM '{folder}/*.parquet' GROUP BY ALL"
     ).fetchall()
-    actions = ({"_op_type": "update", "_index": THEIRS, "_id": key, "doc": {"clicks": value * 1e6}} for key, value in rows)
+    actions = (
+        {"_op_type": "update", "_index": THEIRS, "_id": key, "doc": {"clicks": value * 1e6}}
+        for key, value in rows
+    )
     written, _ = helpers.bulk(client, actions)
     client.indices.refresh(index=THEIRS)
     return written
@@ -103,7 +108,9 @@ def main():
 
         def update(*flags):
             common.settle(client, THEIRS)
-            seconds, gigabytes, output = common.measured("-m", "es_rank", "update", folder, "--url", url, "--index", OURS, "--json", *flags)
+            seconds, gigabytes, output = common.measured(
+                "-m", "es_rank", "update", folder, "--url", url, "--index", OURS, "--json", *flags
+            )
             return seconds, gigabytes, json.loads(output)
 
         def compare(case, *flags, baseline=True):
@@ -123,7 +130,9 @@ def main():
             next(calendar)
             compare(f"day {day} after", baseline=day == 5)
         result = compare("a day with no events", "--now", START + timedelta(MONTH + 5), baseline=False)
-        print(f"\nLargest multiplier error: {worst_error(client, folder, result):.4f}; allowed: {Config().w * Config().tolerance:.4f}")
+        print(
+            f"\nLargest multiplier error: {worst_error(client, folder, result):.4f}; allowed: {Config().w * Config().tolerance:.4f}"
+        )
         next(calendar)
         print("Search latency at rest:", while_searching(client, lambda: threading.Event().wait(5)))
         print("Search latency during an update:", while_searching(client, update))

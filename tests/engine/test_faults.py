@@ -45,7 +45,11 @@ def at_first_write(action):
 
 
 def test_only_rejected_items_are_retried(shop, proxy, expected):
-    proxy.fault = at_first_write(lambda request: proxy.reject_items(request, lambda key: key.endswith("7"), 429, "rejected_execution_exception"))
+    proxy.fault = at_first_write(
+        lambda request: proxy.reject_items(
+            request, lambda key: key.endswith("7"), 429, "rejected_execution_exception"
+        )
+    )
     assert shop.update(ROWS, client=proxy.client()).written == 40
     assert {key for key, times in sent(proxy).items() if times > 1} == {"d7", "d17", "d27", "d37"}
     assert shop.values() == expected
@@ -75,7 +79,9 @@ def test_oversized_requests_are_split(shop, proxy, expected, refusal):
 
 @pytest.mark.parametrize("status", [429, 400])
 def test_writes_that_never_land_are_listed(shop, proxy, impatient, status):
-    proxy.fault = lambda request: proxy.reject_items(request, "d3".__eq__, status, "some_exception") if request.updates else None
+    proxy.fault = lambda request: (
+        proxy.reject_items(request, "d3".__eq__, status, "some_exception") if request.updates else None
+    )
     with pytest.raises(WriteError, match="d3: some_exception") as raised:
         shop.update(ROWS, client=proxy.client())
     assert (raised.value.result.written, raised.value.result.failed) == (39, 1)
@@ -85,7 +91,9 @@ def test_writes_that_never_land_are_listed(shop, proxy, impatient, status):
 
 def test_a_full_disk_stops_the_update_unpublished(shop, proxy, client):
     block = {"index.blocks.read_only_allow_delete": True}
-    proxy.fault = at_first_write(lambda request: client.indices.put_settings(index=shop.name, body=block) and None)
+    proxy.fault = at_first_write(
+        lambda request: client.indices.put_settings(index=shop.name, body=block) and None
+    )
     with pytest.raises(WriteError, match="Free disk space") as raised:
         shop.update(ROWS, client=proxy.client(), workers=1, max_rate=40)
     assert sum(sent(proxy).values()) == 10
@@ -114,7 +122,9 @@ def test_an_edit_or_delete_during_the_update_stands(shop, proxy, client):
 
 
 def test_an_index_deleted_meanwhile_is_not_recreated(shop, proxy, client):
-    proxy.fault = at_first_write(lambda request: (proxy.forward(request), client.indices.delete(index=shop.name))[0])
+    proxy.fault = at_first_write(
+        lambda request: (proxy.forward(request), client.indices.delete(index=shop.name))[0]
+    )
     with pytest.raises(WriteError, match="index_not_found"):
         shop.update(ROWS, client=proxy.client(), workers=1, max_rate=40)
     assert not client.indices.exists(index=shop.name)
@@ -124,7 +134,11 @@ def test_a_lost_scroll_page_is_not_taken_for_the_end(new_shop, proxy):
     shop = new_shop(shoes(40), settings={"max_result_window": 5})
     shop.update(ROWS)
     once = threading.Lock()
-    proxy.fault = lambda request: (proxy.forward(request) and DROP) if request.method == "POST" and request.path == "/_search/scroll" and once.acquire(False) else None
+    proxy.fault = lambda request: (
+        (proxy.forward(request) and DROP)
+        if request.method == "POST" and request.path == "/_search/scroll" and once.acquire(False)
+        else None
+    )
     result = shop.update(ROWS, client=proxy.client())
     assert once.locked()
     assert (result.written, result.unchanged, result.unknown) == (0, 40, 0)
@@ -160,8 +174,21 @@ def kill_update(shop, proxy, rows, point):
         return None
 
     proxy.fault = kill
-    arguments = ["update", shop.log(rows), "--url", proxy.url, "--index", shop.name, "--max-rate", "80", "--workers", "1"]
-    process = subprocess.Popen([sys.executable, "-m", "es_rank", *arguments], cwd=shop.folder, env={"TMPDIR": str(shop.folder)})
+    arguments = [
+        "update",
+        shop.log(rows),
+        "--url",
+        proxy.url,
+        "--index",
+        shop.name,
+        "--max-rate",
+        "80",
+        "--workers",
+        "1",
+    ]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "es_rank", *arguments], cwd=shop.folder, env={"TMPDIR": str(shop.folder)}
+    )
     assert process.wait(60) == -9
     shop.client.indices.refresh(index=shop.name)
 
@@ -205,7 +232,13 @@ def test_a_node_of_two_restarts_in_mid_update(tmp_path, pytestconfig, expected):
         nodes = []
         for n, roles in enumerate((["cluster_manager", "data"], ["data"])):
             own = {"node.name": f"n{n}", "transport.port": ports[n], "node.roles": roles}
-            nodes.append(stack.enter_context(launched(Node.create(pytestconfig.getoption("opensearch"), heap_mb=400, settings=cluster | own))))
+            nodes.append(
+                stack.enter_context(
+                    launched(
+                        Node.create(pytestconfig.getoption("opensearch"), heap_mb=400, settings=cluster | own)
+                    )
+                )
+            )
         for node in nodes:
             node.wait()
         client = OpenSearch(nodes[0].url, timeout=120)

@@ -88,7 +88,11 @@ def test_the_users_own_indexer_can_carry_the_values(new_shop, client, tmp_path):
     assert es_rank.current_values(client, shop.name).add_to({"a": 1}, "d1") == {"a": 1}
     assert shop.update(graded(10), settings={"write_documents": False}).written == 0
     values = es_rank.current_values(client, shop.name)
-    shop.add({key: values.add_to(source, key) for key, source in shoes(12).items()}, _version=1001, _version_type="external")
+    shop.add(
+        {key: values.add_to(source, key) for key, source in shoes(12).items()},
+        _version=1001,
+        _version_type="external",
+    )
     written.update(graded(10))
     assert shop.values() == written.values()
     assert shop.multipliers(query="shoes") == pytest.approx(written.multipliers(query="shoes"))
@@ -107,7 +111,11 @@ def test_routed_documents_are_found_and_never_duplicated(new_shop):
 
 def test_an_alias_over_several_indices_and_then_a_fresh_one(new_shop, client):
     documents = list(shoes(10).items())
-    first, second, fresh = new_shop(dict(documents[:6])), new_shop(dict(documents[4:])), new_shop(dict(documents))
+    first, second, fresh = (
+        new_shop(dict(documents[:6])),
+        new_shop(dict(documents[4:])),
+        new_shop(dict(documents)),
+    )
     alias = f"{first.name}-alias"
     client.indices.put_alias(index=f"{first.name},{second.name}", name=alias)
     assert first.update(graded(10), index=alias).written == 12
@@ -120,7 +128,9 @@ def test_an_alias_over_several_indices_and_then_a_fresh_one(new_shop, client):
 
 def test_a_filtered_alias_reaches_only_its_own_documents(new_shop, client):
     shop = new_shop(shoes(9))
-    client.indices.put_alias(index=shop.name, name=f"{shop.name}-alias", body={"filter": {"term": {"category": "c0"}}})
+    client.indices.put_alias(
+        index=shop.name, name=f"{shop.name}-alias", body={"filter": {"term": {"category": "c0"}}}
+    )
     shop.update(graded(9), index=f"{shop.name}-alias")
     assert shop.values().keys() == {"d0", "d3", "d6"}
 
@@ -128,9 +138,14 @@ def test_a_filtered_alias_reaches_only_its_own_documents(new_shop, client):
 def test_a_data_stream_is_updated_in_its_backing_index(new_shop, client):
     shop = new_shop({})
     name = f"{shop.name}-alias"
-    client.indices.put_index_template(name=name, body={"index_patterns": [name], "data_stream": {}, "priority": 900})
+    client.indices.put_index_template(
+        name=name, body={"index_patterns": [name], "data_stream": {}, "priority": 900}
+    )
     try:
-        actions = [{"_op_type": "create", "_index": name, "_id": key, "@timestamp": 0} | each for key, each in shoes(5).items()]
+        actions = [
+            {"_op_type": "create", "_index": name, "_id": key, "@timestamp": 0} | each
+            for key, each in shoes(5).items()
+        ]
         helpers.bulk(client, actions)
         assert shop.update(graded(5), index=name).written == 5
     finally:
@@ -172,16 +187,27 @@ def test_an_overwritten_document_is_healed(new_shop):
     before = shop.values()
     shop.add({"d9": {"title": "shoes"}, "d2": {"title": "shoes", "es_rank": {"lift": -7}}})
     assert shop.update(graded(10)).written == 2
-    assert {key: each["lift"] for key, each in shop.values().items()} == {key: each["lift"] for key, each in before.items()}
+    assert {key: each["lift"] for key, each in shop.values().items()} == {
+        key: each["lift"] for key, each in before.items()
+    }
 
 
 def test_ingest_pipelines_do_not_run_and_nested_documents_survive(new_shop, client):
-    shop = new_shop({key: source | {"sizes": [{"eu": 40}]} for key, source in shoes(5).items()}, fields={"sizes": {"type": "nested"}})
-    client.ingest.put_pipeline(id=shop.name, body={"processors": [{"set": {"field": "title", "value": "clobbered"}}]})
+    shop = new_shop(
+        {key: source | {"sizes": [{"eu": 40}]} for key, source in shoes(5).items()},
+        fields={"sizes": {"type": "nested"}},
+    )
+    client.ingest.put_pipeline(
+        id=shop.name, body={"processors": [{"set": {"field": "title", "value": "clobbered"}}]}
+    )
     client.indices.put_settings(index=shop.name, body={"index.default_pipeline": shop.name})
     try:
         shop.update(graded(5))
-        assert len(shop.scores(SHOES)) == len(shop.scores({"query": {"nested": {"path": "sizes", "query": {"term": {"sizes.eu": 40}}}}})) == 5
+        assert (
+            len(shop.scores(SHOES))
+            == len(shop.scores({"query": {"nested": {"path": "sizes", "query": {"term": {"sizes.eu": 40}}}}}))
+            == 5
+        )
         es_rank.uninstall(client, shop.name)
         assert len(shop.scores(SHOES)) == 5
     finally:

@@ -27,21 +27,34 @@ def test_no_evidence_is_neutral_and_two_lucky_clicks_do_not_win(new_shop):
 
 def test_old_clicks_fade(new_shop):
     shop = new_shop(shoes(12))
-    rows = [count("d10", 500, 300, age=200), count("d10", 500, 20), count("d11", 500, 20, age=200), count("d11", 500, 300)]
+    rows = [
+        count("d10", 500, 300, age=200),
+        count("d10", 500, 20),
+        count("d11", 500, 20, age=200),
+        count("d11", 500, 300),
+    ]
     shop.update(graded(10) + rows)
     assert shop.multipliers()["d11"] > shop.multipliers()["d10"] + 0.1
     shop.update(graded(10) + rows, now="2030-01-01")
-    assert max(shop.multipliers(query="shoes").values()) == pytest.approx(min(shop.multipliers(query="shoes").values()), abs=0.03)
+    assert max(shop.multipliers(query="shoes").values()) == pytest.approx(
+        min(shop.multipliers(query="shoes").values()), abs=0.03
+    )
 
 
 def test_a_document_without_evidence_starts_from_its_category(new_shop):
     shop = new_shop(shoes(63))
-    shop.update([count(f"d{n}", 500, (10, 60, 200)[n % 3] + n % 7) for n in range(60)], settings={"category_field": "category"})
+    shop.update(
+        [count(f"d{n}", 500, (10, 60, 200)[n % 3] + n % 7) for n in range(60)],
+        settings={"category_field": "category"},
+    )
     multipliers = shop.multipliers()
     assert multipliers["d60"] < multipliers["d61"] < multipliers["d62"]
 
 
-@pytest.mark.parametrize(("dropped", "note"), [("impressions", "no impressions"), ("position", "no position"), ("date", "no timestamp")])
+@pytest.mark.parametrize(
+    ("dropped", "note"),
+    [("impressions", "no impressions"), ("position", "no position"), ("date", "no timestamp")],
+)
 def test_thin_logs_still_rank_and_say_what_is_missing(new_shop, dropped, note):
     shop = new_shop(shoes(11))
     result = shop.update([without(row, dropped) for row in graded(10)])
@@ -86,7 +99,9 @@ def test_only_es_rank_changes_and_no_document_is_created(new_shop):
     shop = new_shop(documents | {'q"\n\\': {"title": "shoes"}}, mappings={"_meta": {"mine": 1}})
     result = shop.update([*graded(8), count('q"\n\\', 1000, 900), count("x" * 600, 5, 1)])
     assert (result.unknown, result.written) == (4, 6)
-    assert {key: without(source, "es_rank") for key, source in shop.sources().items()} == documents | {'q"\n\\': {"title": "shoes"}}
+    assert {key: without(source, "es_rank") for key, source in shop.sources().items()} == documents | {
+        'q"\n\\': {"title": "shoes"}
+    }
     assert shop.client.indices.get_mapping(index=shop.name)[shop.name]["mappings"]["_meta"] == {"mine": 1}
 
 
@@ -131,7 +146,9 @@ def test_a_query_is_stored_only_once_several_people_use_it_and_only_as_a_hash(ne
     for n in range(30):
         for query, user in (("common words", f"u{n}"), ("private words", "only-me")):
             about = {"query": query, "user": user, "time": f"2026-03-{n % 20 + 1:02}T10:00:00Z"}
-            rows += [event(f"{query}{n}", f"d{d}", **about) for d in range(4)] + [event(f"{query}{n}", "d2", "click", **about)]
+            rows += [event(f"{query}{n}", f"d{d}", **about) for d in range(4)] + [
+                event(f"{query}{n}", "d2", "click", **about)
+            ]
     assert shop.update(rows).queries == 1
     assert shop.multipliers(query="private words") == shop.multipliers(query="never typed")
     assert shop.multipliers(query="Common  Words")["d2"] > 3 * shop.multipliers(query="common words")["d1"]
@@ -151,8 +168,13 @@ def test_old_query_evidence_leaves_the_side_index(new_shop, client):
 def test_logs_are_read_from_an_index(new_shop, client):
     rows = searches()
     store = new_shop(dict(enumerate(rows)))
-    from_index, from_file = es_rank.check(f"index:{store.name}", client=client), es_rank.check(store.log(rows))
-    assert (from_index.impressions, from_index.clicks) == (from_file.impressions, from_file.clicks) == (120, 30)
+    from_index, from_file = (
+        es_rank.check(f"index:{store.name}", client=client),
+        es_rank.check(store.log(rows)),
+    )
+    assert (
+        (from_index.impressions, from_index.clicks) == (from_file.impressions, from_file.clicks) == (120, 30)
+    )
 
 
 def test_public_ubi_logs_boost_the_public_catalogue(new_shop, client, shared_data):

@@ -26,8 +26,17 @@ CLICKS = RNG.binomial(SHOWN, RNG.beta(2, 5, (30, 1)) / POSITIONS)
 
 @pytest.fixture(scope="module")
 def fitted(module_shop):
-    shop = module_shop({key: source | {"title": "shoes" + " lace" * (n % 4)} for n, (key, source) in enumerate(shoes(33).items())})
-    rows = [count(f"d{n}", SHOWN[n, j], CLICKS[n, j], position=POSITIONS[j], age=AGES[j]) for n in range(30) for j in range(3)]
+    shop = module_shop(
+        {
+            key: source | {"title": "shoes" + " lace" * (n % 4)}
+            for n, (key, source) in enumerate(shoes(33).items())
+        }
+    )
+    rows = [
+        count(f"d{n}", SHOWN[n, j], CLICKS[n, j], position=POSITIONS[j], age=AGES[j])
+        for n in range(30)
+        for j in range(3)
+    ]
     return shop, shop.update(rows, settings={"tolerance": 0}).fit
 
 
@@ -60,7 +69,9 @@ def test_the_engines_scores_match_numpy(fitted, settings):
 def test_query_evidence_matches_numpy_to_within_a_step(fitted):
     shop, fit = fitted
     decay = 0.5 ** (np.array(AGES) / 30)
-    lifts = (CLICKS @ decay / fit.pair_prior + fit.pair_strength) / (SHOWN @ (decay / POSITIONS) + fit.pair_strength)
+    lifts = (CLICKS @ decay / fit.pair_prior + fit.pair_strength) / (
+        SHOWN @ (decay / POSITIONS) + fit.pair_strength
+    )
     squares = np.r_[lifts, 1, 1, 1] ** 2
     pop = np.interp(squares, [0, 1, max(9, squares.max())], [0, 0.1, 1])
     assert in_order(shop.multipliers(query="  SHOES ", w=0)) == pytest.approx(1 + 7 * pop, rel=0.034)
@@ -87,15 +98,24 @@ def absurd(module_shop):
     return shop
 
 
-@given(w=st.floats(0, 100), w_query=st.floats(0, 100), k=st.floats(1e-9, 1e9), transform=st.sampled_from(["saturation", "log"]))
+@given(
+    w=st.floats(0, 100),
+    w_query=st.floats(0, 100),
+    k=st.floats(1e-9, 1e9),
+    transform=st.sampled_from(["saturation", "log"]),
+)
 def test_no_stored_value_or_setting_breaks_the_cap(absurd, w, w_query, k, transform):
-    for multiplier in absurd.multipliers(query="shoes", w=w, w_query=w_query, k=k, transform=transform).values():
+    for multiplier in absurd.multipliers(
+        query="shoes", w=w, w_query=w_query, k=k, transform=transform
+    ).values():
         assert 1 - 1e-6 <= multiplier <= (1 + w) * (1 + w_query) * (1 + 1e-6)
 
 
 def test_script_source_is_constant(shop):
     def source(**settings):
-        return shop.ranker(**settings).rewrite(SHOES, query="shoes")["query"]["function_score"]["functions"][0]["script_score"]["script"]["source"]
+        return shop.ranker(**settings).rewrite(SHOES, query="shoes")["query"]["function_score"]["functions"][
+            0
+        ]["script_score"]["script"]["source"]
 
     assert source() == source(w=0.9, k=0.01, w_query=1)
 
@@ -134,7 +154,9 @@ def test_min_score_keeps_the_users_matches(shop):
 
 @pytest.mark.parametrize("library", [elasticsearch_dsl, elasticsearch.dsl, opensearchpy])
 def test_takes_search_objects(shop, library):
-    assert shop.ranker().rewrite(library.Search().query("match", title="shoes")) == shop.ranker().rewrite(SHOES)
+    assert shop.ranker().rewrite(library.Search().query("match", title="shoes")) == shop.ranker().rewrite(
+        SHOES
+    )
 
 
 def test_the_body_and_the_rankers_cache_are_never_shared(shop):
@@ -177,13 +199,19 @@ def test_the_exported_template_gives_the_same_scores(shop, client):
     bundle = es_rank.export(client, shop.name, config=config, install=True)
 
     def scores(**params):
-        reply = client.search_template(index=shop.name, body={"id": bundle["template"], "params": {"size": 50} | params})
+        reply = client.search_template(
+            index=shop.name, body={"id": bundle["template"], "params": {"size": 50} | params}
+        )
         return {hit["_id"]: hit["_score"] for hit in reply["hits"]["hits"]}
 
     try:
         quoted = {"query": {"match": {"title": 'shoes "}} {{w}} \\'}}}
-        assert scores(**quoted) == pytest.approx(shop.scores(Ranker(client, shop.name, config=config).rewrite(quoted)))
-        assert scores(w=5) == pytest.approx(shop.scores(Ranker(client, shop.name, config=config.replace(w=5)).rewrite({})))
+        assert scores(**quoted) == pytest.approx(
+            shop.scores(Ranker(client, shop.name, config=config).rewrite(quoted))
+        )
+        assert scores(w=5) == pytest.approx(
+            shop.scores(Ranker(client, shop.name, config=config.replace(w=5)).rewrite({}))
+        )
         rendered = client.render_search_template(id=bundle["template"], body={"params": {"size": 50}})
         assert "{{size}}" in json.dumps(rendered)
         stored = client.get(index=shop.side, id="model")["_source"]["params"]

@@ -16,7 +16,14 @@ def history():
     for n in range(240):
         query = ("shoes", "that shoe")[n % 2]
         rows += [event(f"s{n}", f"d{d}", query=query) for d in range(12)]
-        rows.append(event(f"s{n}", f"d{n // 2 % 12 if query == 'shoes' or rng.random() < 0.1 else 0}", "click", query=query))
+        rows.append(
+            event(
+                f"s{n}",
+                f"d{n // 2 % 12 if query == 'shoes' or rng.random() < 0.1 else 0}",
+                "click",
+                query=query,
+            )
+        )
     for n in range(6):
         about = {"user": "fan@example.com", "query": f"rare {n}"}
         rows += [event(f"f{n}", "d2", action, **about) for action in ("impression", "click")]
@@ -66,11 +73,20 @@ def test_the_session_comes_first_and_stores_nothing(shop):
 
 def test_paging_still_shows_every_hit_once(shop):
     ranker = shop.ranker(**SETTINGS)
-    pages = [ranker.search(SHOES | {"from": start, "size": 4}, query="shoes", user_id="fan@example.com") for start in (0, 4, 8)]
+    pages = [
+        ranker.search(SHOES | {"from": start, "size": 4}, query="shoes", user_id="fan@example.com")
+        for start in (0, 4, 8)
+    ]
     assert sorted(hit["_id"] for page in pages for hit in page.hits) == sorted(shoes(12))
 
 
-@pytest.mark.parametrize("undo", [lambda ranker: ranker.dismiss("fan@example.com", "category=c2"), lambda ranker: ranker.forget("fan@example.com")])
+@pytest.mark.parametrize(
+    "undo",
+    [
+        lambda ranker: ranker.dismiss("fan@example.com", "category=c2"),
+        lambda ranker: ranker.forget("fan@example.com"),
+    ],
+)
 def test_a_dismissed_or_forgotten_interest_does_not_come_back(shop, undo):
     ranker = shop.ranker(**SETTINGS)
     assert ranker.interests("fan@example.com") == {"category=c2": 0.75}
@@ -98,7 +114,10 @@ def test_profiles_expire_and_none_is_built_by_default(shop, new_shop):
 def test_another_key_cannot_silently_miss_a_person(shop, monkeypatch):
     shop.ranker().forget("user-s0")
     monkeypatch.setenv("ES_RANK_USER_KEY", "another")
-    for job in (lambda: shop.ranker().forget("fan@example.com"), lambda: shop.update(history(), settings=SETTINGS)):
+    for job in (
+        lambda: shop.ranker().forget("fan@example.com"),
+        lambda: shop.update(history(), settings=SETTINGS),
+    ):
         with pytest.raises(RefusedError, match="ES_RANK_USER_KEY"):
             job()
     assert len(top(shop, user_id="fan@example.com")) == 10

@@ -10,7 +10,10 @@ from es_rank.scoring.body import without
 from tests.support.logs import count, write_jsonl
 from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, shoes, varied
 
-BUSINESS = {"margin": {"w": 0.2, "field": "price", "high": 100}, "sale": {"w": 0.3, "filter": {"term": {"family": "f7"}}}}
+BUSINESS = {
+    "margin": {"w": 0.2, "field": "price", "high": 100},
+    "sale": {"w": 0.3, "filter": {"term": {"family": "f7"}}},
+}
 QUERIES = {
     "shoes": SHOES["query"],
     "red shoes": {"match": {"title": "red shoes"}},
@@ -44,15 +47,22 @@ def tail_of(shop):
     return {key for key, source in shop.sources().items() if not source.get("es_rank", {}).get("head")}
 
 
-@pytest.mark.parametrize("settings", [{}, {"w": 0}, {"w": 5, "transform": "log"}, {"business": BUSINESS}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"w": 0}, {"w": 5, "transform": "log"}, {"business": BUSINESS}], ids=str
+)
 def test_pages_equal_scoring_every_match(shop, settings):
     ranker = shop.ranker(**PLAIN_PAGE | settings)
     for text, query in QUERIES.items():
         for start, size in ((0, 20), (0, 20), (0, 1), (20, 20), (130, 10), (1400, 25)):
             body = {"query": query, "from": start, "size": size}
-            page, expected = ranker.search(body, query=text), shop.search(ranker.rewrite(body, query=text))["hits"]
+            page, expected = (
+                ranker.search(body, query=text),
+                shop.search(ranker.rewrite(body, query=text))["hits"],
+            )
             assert ids(page.hits) == ids(expected["hits"]), (text, start)
-            assert [hit["_score"] for hit in page.hits] == pytest.approx([hit["_score"] for hit in expected["hits"]], abs=1e-9, rel=1e-6)
+            assert [hit["_score"] for hit in page.hits] == pytest.approx(
+                [hit["_score"] for hit in expected["hits"]], abs=1e-9, rel=1e-6
+            )
             assert [hit["_source"] for hit in page.hits] == [hit["_source"] for hit in expected["hits"]]
             assert page.response["hits"]["total"] == expected["total"]
 
@@ -60,7 +70,9 @@ def test_pages_equal_scoring_every_match(shop, settings):
 def test_ties_at_neutral_are_exact(new_shop):
     for shards in (1, 3):
         shop = new_shop(shoes(1500), shards=shards)
-        shop.update([count(f"d{n}", 1000, 5 if n < 700 else 900, query=None) for n in (*range(0, 700, 2), 1400, 1450)])
+        shop.update(
+            [count(f"d{n}", 1000, 5 if n < 700 else 900, query=None) for n in (*range(0, 700, 2), 1400, 1450)]
+        )
         ranker = shop.ranker(**PLAIN_PAGE)
         for _ in range(2):
             assert ids(ranker.search(SHOES).hits) == ids(shop.search(ranker.rewrite(SHOES))["hits"]["hits"])
@@ -76,7 +88,11 @@ def test_each_hit_reports_the_engines_own_score(shop):
         for hit in page.hits:
             about = hit["_es_rank"]
             assert about["relevance"] == pytest.approx(plain[hit["_id"]])
-            assert hit["_score"] == pytest.approx(about["relevance"] * about["multiplier"]) == pytest.approx(boosted[hit["_id"]], rel=1e-6, abs=1e-9)
+            assert (
+                hit["_score"]
+                == pytest.approx(about["relevance"] * about["multiplier"])
+                == pytest.approx(boosted[hit["_id"]], rel=1e-6, abs=1e-9)
+            )
             assert list(about["signals"]) == ["popularity", "query", "margin", "sale"]
             assert hit.keys() == {"_index", "_id", "_score", "_source", "_es_rank"}
 
@@ -95,14 +111,23 @@ def test_a_warm_query_is_one_round_trip_and_does_not_score_every_match(shop, pro
 @pytest.mark.parametrize("text", ["shoes", "red shoes", "browse"])
 @pytest.mark.parametrize("settings", [{}, {"explore": 0, "tail_floor": 0.5}], ids=str)
 def test_paging_neither_repeats_nor_skips_and_every_page_keeps_its_floor(shop, text, settings):
-    query = {"bool": {"must": QUERIES[text], "filter": {"range": {"price": {"lte": 50 if text == "browse" else 15}}}}}
+    query = {
+        "bool": {
+            "must": QUERIES[text],
+            "filter": {"range": {"price": {"lte": 50 if text == "browse" else 15}}},
+        }
+    }
     matches, tail, seen = shop.scores({"query": query}), tail_of(shop), []
     for start in range(0, len(matches), 60):
         # A fresh ranker each time, as on another server.
-        page = shop.ranker(**settings).search({"query": query, "from": start, "size": 60}, query=text, session_id="s")
+        page = shop.ranker(**settings).search(
+            {"query": query, "from": start, "size": 60}, query=text, session_id="s"
+        )
         if start < 300:
             assert len(tail.intersection(ids(page.hits))) >= int(60 * settings.get("tail_floor", 0.15))
-        assert [each["position"] for each in page.impressions] == list(range(start + 1, start + 1 + len(page.hits)))
+        assert [each["position"] for each in page.impressions] == list(
+            range(start + 1, start + 1 + len(page.hits))
+        )
         seen += ids(page.hits)
     assert sorted(seen) == sorted(matches)
 
@@ -110,7 +135,12 @@ def test_paging_neither_repeats_nor_skips_and_every_page_keeps_its_floor(shop, t
 def test_the_same_session_gets_the_same_page_on_any_path_and_thread(shop):
     ranker, body = shop.ranker(), SHOES | {"size": 20}
     with ThreadPoolExecutor(8) as pool:
-        pages = list(pool.map(lambda n: tuple(ids(ranker.search(body, query="shoes", session_id=f"s{n % 8}").hits)), range(64)))
+        pages = list(
+            pool.map(
+                lambda n: tuple(ids(ranker.search(body, query="shoes", session_id=f"s{n % 8}").hits)),
+                range(64),
+            )
+        )
     assert pages == pages[:8] * 8
     assert len(set(pages)) > 4
 
@@ -130,7 +160,11 @@ def test_promotion_respects_filters(shop):
     body = {"query": QUERIES["shoes"], "post_filter": {"range": {"price": {"gt": 30}}}, "size": 20}
     for extra in ({}, {"collapse": {"field": "family"}}):
         ranker = shop.ranker(promote_filter={"term": {"category": "c2"}}, explore=0.3)
-        hits = [hit for n in range(10) for hit in ranker.search(body | extra, query="shoes", session_id=str(n)).hits]
+        hits = [
+            hit
+            for n in range(10)
+            for hit in ranker.search(body | extra, query="shoes", session_id=str(n)).hits
+        ]
         assert all(hit["_source"]["price"] > 30 and "matched_queries" not in hit for hit in hits)
         assert {hit["_source"]["category"] for hit in hits if hit["_es_rank"]["slot"] != "organic"} == {"c2"}
 
@@ -140,7 +174,9 @@ def test_exploration_goes_to_uncertain_documents(new_shop, query):
     shop = new_shop(shoes(40))
     shop.update(graded(35))
     ranker = shop.ranker(tail_floor=0)
-    shown = [each for n in range(60) for each in ranker.search(SHOES, query=query, session_id=str(n)).impressions]
+    shown = [
+        each for n in range(60) for each in ranker.search(SHOES, query=query, session_id=str(n)).impressions
+    ]
     explored = Counter(each["doc_id"] for each in shown if each["slot"] == "explore")
     assert explored.total() == 60
     assert explored.keys() == {f"d{n}" for n in range(35, 40)}
@@ -153,7 +189,10 @@ def test_a_new_document_is_explored_at_once_and_its_allowance_ends(new_shop):
 
     def share():
         ranker = shop.ranker()
-        return sum("new" in ids(ranker.search(SHOES, query="shoes", session_id=str(n)).hits) for n in range(60)) / 60
+        return (
+            sum("new" in ids(ranker.search(SHOES, query="shoes", session_id=str(n)).hits) for n in range(60))
+            / 60
+        )
 
     assert share() > 0.05
     shop.update(graded(40, age=30) + graded(40, age=29))
@@ -174,7 +213,11 @@ def test_impressions_feed_the_next_update(new_shop, tmp_path):
             if rng.random() < (0.9 if shown["doc_id"] == "d8" else 0.1) / shown["position"]:
                 native.append(shown | {"action": "click"})
                 ubi.append(event | {"action_name": "click"})
-    files = write_jsonl(tmp_path / "native.jsonl", native), write_jsonl(tmp_path / "ubi.jsonl", ubi), shop.log(native)
+    files = (
+        write_jsonl(tmp_path / "native.jsonl", native),
+        write_jsonl(tmp_path / "ubi.jsonl", ubi),
+        shop.log(native),
+    )
     results = [es_rank.update(shop.client, shop.name, file, force=True) for file in files]
     assert len({result.version for result in results}) == 1
     ranker.refresh()
@@ -182,13 +225,33 @@ def test_impressions_feed_the_next_update(new_shop, tmp_path):
 
 
 BODIES = {
-    "aggregations": {"aggs": {"c": {"terms": {"field": "category"}, "aggs": {"best": {"top_hits": {"size": 1}}}}}},
-    "post_filter": {"post_filter": {"term": {"category": "c1"}}, "aggs": {"c": {"terms": {"field": "category"}}}},
+    "aggregations": {
+        "aggs": {"c": {"terms": {"field": "category"}, "aggs": {"best": {"top_hits": {"size": 1}}}}}
+    },
+    "post_filter": {
+        "post_filter": {"term": {"category": "c1"}},
+        "aggs": {"c": {"terms": {"field": "category"}}},
+    },
     "highlight": {"highlight": {"fields": {"title": {}}}, "_source": ["price"]},
-    "fields": {"_source": False, "docvalue_fields": ["price", "es_rank.lift"], "fields": ["title"], "version": True},
+    "fields": {
+        "_source": False,
+        "docvalue_fields": ["price", "es_rank.lift"],
+        "fields": ["title"],
+        "version": True,
+    },
     "min_score": {"min_score": "median", "aggs": {"n": {"value_count": {"field": "price"}}}},
-    "collapse": {"collapse": {"field": "family", "inner_hits": {"name": "more", "size": 1, "sort": ["price", "_doc"], "_source": ["price"]}}},
-    "rescore": {"rescore": {"window_size": 50, "query": {"rescore_query": {"match": {"title": "kids"}}, "query_weight": 0.7}}},
+    "collapse": {
+        "collapse": {
+            "field": "family",
+            "inner_hits": {"name": "more", "size": 1, "sort": ["price", "_doc"], "_source": ["price"]},
+        }
+    },
+    "rescore": {
+        "rescore": {
+            "window_size": 50,
+            "query": {"rescore_query": {"match": {"title": "kids"}}, "query_weight": 0.7},
+        }
+    },
     "score sort": {"sort": ["_score"]},
     "tie-break sort": {"sort": ["_score", {"price": "desc"}]},
     "named": {"query": {"bool": {"must": {"match": {"title": {"query": "red shoes", "_name": "text"}}}}}},
@@ -204,7 +267,9 @@ def test_the_users_body_keeps_working(shop, name):
         body["min_score"] = sorted(shop.scores({"query": body["query"]}).values())[5000] * 0.9999
     given, plain = copy.deepcopy(body), shop.search(body)
     exact = shop.ranker(**PLAIN_PAGE)
-    assert ids(exact.search(body, query="red shoes").hits) == ids(shop.search(exact.rewrite(body, query="red shoes"))["hits"]["hits"])
+    assert ids(exact.search(body, query="red shoes").hits) == ids(
+        shop.search(exact.rewrite(body, query="red shoes"))["hits"]["hits"]
+    )
 
     page = shop.ranker(business=BUSINESS).search(body, query="red shoes", session_id="s")
     assert body == given
@@ -215,7 +280,9 @@ def test_the_users_body_keeps_working(shop, name):
         alone = without(body, "aggs", "from") | {"post_filter": {"ids": {"values": [hit["_id"]]}}}
         (own,) = shop.search(alone)["hits"]["hits"]
         assert hit.keys() - {"_es_rank"} == own.keys()
-        assert without(hit, "_es_rank", "_score", "sort", "inner_hits") == without(own, "_score", "sort", "inner_hits")
+        assert without(hit, "_es_rank", "_score", "sort", "inner_hits") == without(
+            own, "_score", "sort", "inner_hits"
+        )
         if name != "rescore":
             assert hit["_es_rank"]["relevance"] == pytest.approx(own["_score"])
     if name == "collapse":
@@ -235,7 +302,11 @@ def test_explain_shows_no_scaling(shop):
         assert hit["_explanation"]["value"] == pytest.approx(hit["_score"], rel=1e-5)
 
 
-@pytest.mark.parametrize("extra", [{"sort": [{"price": "desc"}, "_doc"]}, {"size": 0, "aggs": {"n": {"max": {"field": "price"}}}}], ids=str)
+@pytest.mark.parametrize(
+    "extra",
+    [{"sort": [{"price": "desc"}, "_doc"]}, {"size": 0, "aggs": {"n": {"max": {"field": "price"}}}}],
+    ids=str,
+)
 def test_field_sorts_and_empty_pages_are_left_alone(shop, extra):
     response = shop.ranker().search(SHOES | extra, query="shoes").response
     for hit in response["hits"]["hits"]:
@@ -244,7 +315,11 @@ def test_field_sorts_and_empty_pages_are_left_alone(shop, extra):
 
 
 def test_search_after_walks_every_match_once(shop):
-    body = {"query": {"range": {"price": {"lt": 4}}}, "sort": ["_score", "family", "price", "category", "_seq_no"], "size": 40}
+    body = {
+        "query": {"range": {"price": {"lt": 4}}},
+        "sort": ["_score", "family", "price", "category", "_seq_no"],
+        "size": 40,
+    }
     ranker, seen = shop.ranker(), []
     while hits := ranker.search(body, query="shoes", session_id="s").hits:
         seen += ids(hits)
@@ -252,12 +327,25 @@ def test_search_after_walks_every_match_once(shop):
     assert sorted(seen) == sorted(shop.scores({"query": body["query"]}))
 
 
-@pytest.mark.parametrize("params", [{"routing": "a"}, {"_source_includes": "price", "routing": "b"}, {"size": 3, "from_": 3, "typed_keys": True}], ids=str)
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"routing": "a"},
+        {"_source_includes": "price", "routing": "b"},
+        {"size": 3, "from_": 3, "typed_keys": True},
+    ],
+    ids=str,
+)
 def test_request_parameters_apply(shop, params):
     ranker = shop.ranker(**PLAIN_PAGE)
     body = SHOES | {"aggs": {"c": {"terms": {"field": "category"}}}}
-    page, expected = ranker.search(body, query="shoes", **params), shop.search(ranker.rewrite(body, query="shoes"), **params)
-    assert [(hit["_id"], hit["_source"]) for hit in page.hits] == [(hit["_id"], hit["_source"]) for hit in expected["hits"]["hits"]]
+    page, expected = (
+        ranker.search(body, query="shoes", **params),
+        shop.search(ranker.rewrite(body, query="shoes"), **params),
+    )
+    assert [(hit["_id"], hit["_source"]) for hit in page.hits] == [
+        (hit["_id"], hit["_source"]) for hit in expected["hits"]["hits"]
+    ]
     assert page.response["aggregations"] == expected["aggregations"]
 
 

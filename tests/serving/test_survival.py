@@ -60,7 +60,17 @@ def test_a_failing_kit_request_falls_back_to_the_users(shop, caplog):
     assert "sent as it came" in caplog.text
 
 
-@pytest.mark.parametrize("body", [{"query": {"no_such_query": {}}}, SHOES | {"from": 20_000}, SHOES | {"size": "many"}, {"query": 7}, {"sort": 7}], ids=str)
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"query": {"no_such_query": {}}},
+        SHOES | {"from": 20_000},
+        SHOES | {"size": "many"},
+        {"query": 7},
+        {"sort": 7},
+    ],
+    ids=str,
+)
 def test_the_users_own_errors_reach_them_unchanged(shop, body):
     with pytest.raises(RequestError) as direct:
         shop.search(body)

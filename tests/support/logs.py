@@ -22,7 +22,9 @@ def count(doc_id, impressions, clicks, *, position=1, query="shoes", age=0):
     }
 
 
-def event(search, doc_id, action="impression", *, position=1, user=None, query="shoes", time="2026-03-20T10:00:00Z"):
+def event(
+    search, doc_id, action="impression", *, position=1, user=None, query="shoes", time="2026-03-20T10:00:00Z"
+):
     return {
         "timestamp": time,
         "search_id": search,

@@ -31,7 +31,11 @@ class Request:
     @property
     def updates(self):
         """The ids that a bulk request updates."""
-        return [line["update"]["_id"] for line in self.lines[::2] if "update" in line] if self.path == "/_bulk" else []
+        return (
+            [line["update"]["_id"] for line in self.lines[::2] if "update" in line]
+            if self.path == "/_bulk"
+            else []
+        )
 
 
 def error(status, kind):
@@ -54,7 +58,9 @@ class Proxy:
 
             def answer(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
-                request = Request(self.command, self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+                request = Request(
+                    self.command, self.path, {k.lower(): v for k, v in self.headers.items()}, body
+                )
                 proxy.requests.append(request)
                 reply = proxy.fault(request) or proxy.forward(request)
                 if reply is DROP:
@@ -83,7 +89,11 @@ class Proxy:
         return OpenSearch(self.url, **{"timeout": 30} | options)
 
     def forward(self, request):
-        kind = "application/x-ndjson" if "ndjson" in request.headers.get("content-type", "") else "application/json"
+        kind = (
+            "application/x-ndjson"
+            if "ndjson" in request.headers.get("content-type", "")
+            else "application/json"
+        )
         connection = http.client.HTTPConnection(self.upstream.hostname, self.upstream.port, timeout=60)
         try:
             connection.request(request.method, request.target, request.body, {"content-type": kind})
@@ -97,12 +107,20 @@ class Proxy:
         lines = request.body.splitlines(keepends=True)
         refused = [rejected(each) for each in request.updates]
         kept = b"".join(b"".join(lines[2 * n : 2 * n + 2]) for n, no in enumerate(refused) if not no)
-        landed = iter(json.loads(self.forward(Request("POST", request.target, request.headers, kept))[1])["items"] if kept else ())
+        landed = iter(
+            json.loads(self.forward(Request("POST", request.target, request.headers, kept))[1])["items"]
+            if kept
+            else ()
+        )
         failure = {"update": json.loads(error(status, kind)[1])}
-        return 200, json.dumps({"errors": True, "items": [failure if no else next(landed) for no in refused]}).encode()
+        return 200, json.dumps(
+            {"errors": True, "items": [failure if no else next(landed) for no in refused]}
+        ).encode()
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+        threading.Thread(
+            target=self._server.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True
+        ).start()
         return self
 
     def __exit__(self, *exception):

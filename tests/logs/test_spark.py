@@ -1,0 +1,76 @@
+import sys
+
+import pyarrow.parquet as pq
+import pytest
+from pyspark.find_spark_home import _find_spark_home
+from pyspark.sql import SparkSession
+
+import es_rank
+from es_rank import LogError
+from es_rank.choices import OPENSEARCH_VERSIONS
+from es_rank.local.install import installed
+from tests.logs.test_counting import ATTACKS
+from tests.logs.test_reading import UBI
+from tests.support.logs import counted, event, searches, write_csv, write_jsonl
+
+
+@pytest.fixture(scope="module")
+def spark():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAVA_HOME", str(installed(OPENSEARCH_VERSIONS[0]) / "lib/jvm"))
+        patch.setenv("SPARK_HOME", _find_spark_home())
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        settings = {
+            "spark.ui.enabled": False,
+            "spark.sql.shuffle.partitions": 2,
+            "spark.sql.adaptive.enabled": False,
+            "spark.worker.cleanup.enabled": True,
+        }
+        session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+        yield session
+        session.stop()
+
+
+def test_two_executors_give_the_counts_that_one_machine_does(spark, tmp_path):
+    rows = searches(300, "2026-03-18") + ATTACKS["one document, many queries"]
+    rows += [
+        event(
+            f"again{n}",
+            "7",
+            "click",
+            user="user-2026-03-18-2",
+            query=" RED shoes",
+            time="2026-03-18T23:00:00Z",
+        )
+        for n in range(3)
+    ]
+    rows += [
+        event(None, "7", "purchase", user=f"user-2026-03-18-{n}", time="2026-03-19T01:00:00Z")
+        for n in range(9)
+    ]
+    logs = tmp_path / "logs"
+    logs.mkdir()
+    write_csv(logs / "a.csv", rows[::2] + rows[:50])
+    write_csv(logs / "b.csv", rows[1::2])
+    write_jsonl(logs / "queries.jsonl", UBI["query_response_hit_ids"][:40])
+    write_jsonl(logs / "events.jsonl", UBI["query_response_hit_ids"][40:])
+
+    here, there = (
+        es_rank.rollup(logs, tmp_path / name, spark=where)
+        for name, where in (("here.parquet", None), ("there.parquet", spark))
+    )
+    assert counted(there.output) == counted(logs)
+    searched = [
+        sorted(map(str, pq.read_table(each.output, filters=[("searched", "=", True)]).to_pylist()))
+        for each in (here, there)
+    ]
+    assert searched[0] == searched[1]
+    assert (there.rows, there.first_day, there.last_day) == (here.rows, here.first_day, here.last_day)
+    assert len(spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) == 3  # with the driver
+
+
+def test_a_bad_file_gives_the_usual_message(spark, tmp_path):
+    (tmp_path / "log.csv").write_text("sku,clicked\na,1\n")
+    with pytest.raises(LogError, match="no column 'doc_id'"):
+        es_rank.rollup(tmp_path / "log.csv", tmp_path / "out.parquet", spark=spark)

@@ -87,7 +87,7 @@ class Model:
         fields = dict(stored)
         if (found := fields.pop("format")) != FORMAT:
             raise RefusedError(f"The model has format {found}, and this es_rank reads {FORMAT}. Upgrade it.")
-        return cls(**(fields | {"fit": Fit(**fields["fit"])}))
+        return cls(fit=Fit(**fields.pop("fit")), **fields)
 
 
 class QueryEvidence(NamedTuple):

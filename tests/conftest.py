@@ -1,6 +1,7 @@
 """The engine under test: ES_RANK_TEST_URL, a Compose service with --docker, or else a local node."""
 
 import os
+import sys
 import uuid
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -26,7 +27,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    if config.getoption("client") == "elasticsearch9":
+        # It cannot be installed beside version 8, so scripts/test puts it in a folder of its own.
+        sys.path.insert(0, str(Path(sys.prefix, "elasticsearch9")))
+
+
 def pytest_addoption(parser):
+    parser.addoption("--client", choices=("elasticsearch8", "elasticsearch9"), help="give es_rank this client")
     parser.addoption("--docker", metavar="SERVICE", help="test against this service of docker/compose.yml")
     parser.addoption(
         "--opensearch",
@@ -70,12 +78,25 @@ def is_elasticsearch(client):
     return client.info()["version"].get("distribution") != "opensearch"
 
 
-def _shops(client, folder):
+@pytest.fixture(scope="session")
+def kit_client(client, url, pytestconfig):
+    """The client that es_rank is given."""
+    if not (wanted := pytestconfig.getoption("client")):
+        yield client
+        return
+    import elasticsearch
+
+    assert wanted == f"elasticsearch{elasticsearch.__version__[0]}"
+    with Proxy(url, keep=False) as adapter:
+        yield elasticsearch.Elasticsearch(adapter.url)
+
+
+def _shops(client, kit_client, folder):
     prefix = f"test-{uuid.uuid4().hex[:8]}"
     made = []
 
     def make(documents, **options):
-        made.append(Shop(client, f"{prefix}-{len(made)}", folder, documents, **options))
+        made.append(Shop(client, f"{prefix}-{len(made)}", folder, documents, kit_client=kit_client, **options))
         return made[-1]
 
     yield make
@@ -85,13 +106,13 @@ def _shops(client, folder):
 
 
 @pytest.fixture
-def new_shop(client, tmp_path):
-    yield from _shops(client, tmp_path)
+def new_shop(client, kit_client, tmp_path):
+    yield from _shops(client, kit_client, tmp_path)
 
 
 @pytest.fixture(scope="module")
-def module_shop(client, tmp_path_factory):
-    yield from _shops(client, tmp_path_factory.mktemp("logs"))
+def module_shop(client, kit_client, tmp_path_factory):
+    yield from _shops(client, kit_client, tmp_path_factory.mktemp("logs"))
 
 
 @pytest.fixture

@@ -27,9 +27,7 @@ def test_a_bad_setting_is_named(settings, message):
 
 
 def test_toml_has_the_same_names(tmp_path):
-    (tmp_path / "a.toml").write_text(
-        "\ufeffw = 1\n[business.sale]\nw = 0.2\nfilter = { term = { sale = true } }\n"
-    )
+    (tmp_path / "a.toml").write_text("\ufeffw = 1\n[business.sale]\nw = 0.2\nfilter = { term = { sale = true } }\n")
     assert Config.load(tmp_path / "a.toml") == Config(
         w=1, business={"sale": {"w": 0.2, "filter": {"term": {"sale": True}}}}
     )

@@ -39,11 +39,7 @@ def run(options: Namespace) -> int:
 
 
 def _config(options: Namespace) -> Config:
-    return (
-        Config.load(options.config or DEFAULT_CONFIG)
-        if options.config or DEFAULT_CONFIG.exists()
-        else Config()
-    )
+    return Config.load(options.config or DEFAULT_CONFIG) if options.config or DEFAULT_CONFIG.exists() else Config()
 
 
 def _client(options: Namespace) -> Any:
@@ -73,9 +69,7 @@ def _body(options: Namespace) -> Json | None:
     if options.body is None:
         return None
     try:
-        body: Json = json.loads(
-            sys.stdin.buffer.read() if options.body == "-" else Path(options.body).read_bytes()
-        )
+        body: Json = json.loads(sys.stdin.buffer.read() if options.body == "-" else Path(options.body).read_bytes())
     except ValueError as error:
         raise BodyError(f"The body in {options.body} is not valid JSON: {error}.") from None
     return body
@@ -168,24 +162,18 @@ def export(options: Namespace) -> Output:
         return Output(bundle)
     values = es_rank.current_values(client, options.index)
     values.save(options.values)
-    return Output(
-        {"output": options.values, "documents": len(values.by_id), "model_version": bundle["model_version"]}
-    )
+    return Output({"output": options.values, "documents": len(values.by_id), "model_version": bundle["model_version"]})
 
 
 def report(options: Namespace) -> Output:
-    flags = _given(
-        options, "output", "now", "by", "created_field", "budget", "min_coverage", "max_gini", "strict"
-    )
+    flags = _given(options, "output", "now", "by", "created_field", "budget", "min_coverage", "max_gini", "strict")
     result = es_rank.report(_client(options), options.index, options.logs, config=_config(options), **flags)
     return Output(result, "report", THRESHOLD_CROSSED if result.failed else 0)
 
 
 def tune(options: Namespace) -> Output:
-    flags = _given(options, "judgments", "now", "output") | {
-        "config": _config(options),
-        "body": _body(options),
-    }
+    flags = _given(options, "judgments", "now", "output")
+    flags |= {"config": _config(options), "body": _body(options)}
     return Output(es_rank.tune(_client(options), options.index, options.logs, **flags), "tune")
 
 

@@ -39,9 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 1
     except OSError as error:
-        return _fail(
-            f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its permissions."
-        )
+        return _fail(f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its permissions.")
     except ModuleNotFoundError as error:
         if (missing := str(error.name).partition(".")[0]) not in _EXTRAS:
             raise

@@ -75,9 +75,7 @@ class BulkWriter:
             while not self._halted.is_set():
                 with self._lock:
                     batch = next(batches, [])
-                    self._next_turn = max(self._next_turn, time.monotonic()) + len(batch) / (
-                        self.max_rate or 1e18
-                    )
+                    self._next_turn = max(self._next_turn, time.monotonic()) + len(batch) / (self.max_rate or 1e18)
                     turn = self._next_turn
                 if not batch or self._halted.wait(turn - time.monotonic()):
                     return

@@ -50,11 +50,7 @@ def explain(error: Exception, action: str) -> EngineError:
     reason = reason_in(info["error"]) if isinstance(info, dict) and "error" in info else ""
     if status is None:
         cause = re.sub(r"//[^/@\s]*@|<[^>]*>:? ?", "", str(getattr(error, "error", error)))[:200]
-        advice = (
-            "Set ES_RANK_CA_CERTS to its CA file"
-            if "CERTIFICATE" in cause
-            else "Check the URL and that it is up"
-        )
+        advice = "Set ES_RANK_CA_CERTS to its CA file" if "CERTIFICATE" in cause else "Check the URL and that it is up"
         return EngineError(f"Cannot reach the engine ({cause}). {advice}.")
     if status == 401:
         advice = "Check ES_RANK_USERNAME and ES_RANK_PASSWORD, or ES_RANK_API_KEY"
@@ -88,23 +84,14 @@ class Engine:
         """One request. A body in bytes is NDJSON."""
         headers = {"accept": "application/json"}
         if body is not None:
-            headers["content-type"] = (
-                "application/x-ndjson" if isinstance(body, bytes) else "application/json"
-            )
-        query = {
-            key: str(value).lower() if isinstance(value, bool) else str(value)
-            for key, value in params.items()
-        }
+            headers["content-type"] = "application/x-ndjson" if isinstance(body, bytes) else "application/json"
+        query = {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in params.items()}
         try:
             if is_elasticsearch(self._client):
                 client = self._client.options(request_timeout=TIMEOUT_SECONDS)
-                return body_of(
-                    client.perform_request(method, target, params=query, headers=headers, body=body)
-                )
+                return body_of(client.perform_request(method, target, params=query, headers=headers, body=body))
             timed = query | {"request_timeout": TIMEOUT_SECONDS}
-            return self._client.transport.perform_request(
-                method, target, params=timed, headers=headers, body=body
-            )
+            return self._client.transport.perform_request(method, target, params=timed, headers=headers, body=body)
         except Exception as error:  # the two clients' errors share no base class
             raise explain(error, f"{method} {target}") from error
 

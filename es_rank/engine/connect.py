@@ -55,7 +55,5 @@ def _aws_signer(region: str, host: str) -> Urllib3AWSV4SignerAuth:
     except ImportError:
         raise ConfigError("AWS signing needs botocore. Install es-rank with its `aws` extra.") from None
     if (credentials := Session().get_credentials()) is None:
-        raise ConfigError(
-            "ES_RANK_AWS_REGION is set, but there are no AWS credentials. Set AWS_PROFILE or keys."
-        )
+        raise ConfigError("ES_RANK_AWS_REGION is set, but there are no AWS credentials. Set AWS_PROFILE or keys.")
     return Urllib3AWSV4SignerAuth(credentials, region, "aoss" if ".aoss." in host else "es")

@@ -14,9 +14,7 @@ INTEGER_TYPES = {"long", "integer", "short", "byte", "unsigned_long"}
 _EXACT_TYPES = {"keyword", "constant_keyword", *INTEGER_TYPES}
 _NUMBER_TYPES = {"float", "double", "half_float", "scaled_float", *INTEGER_TYPES}
 _ALSO_ACCEPTED = {"float": "double", "integer": "long"}
-OWN_INDEXER = (
-    "Or set write_documents = false and add the values in your own indexer with es_rank.current_values"
-)
+OWN_INDEXER = "Or set write_documents = false and add the values in your own indexer with es_rank.current_values"
 _BLOCKING_SETTINGS = {
     "index.blocks.write": "Lift the block",
     "index.blocks.read_only": "Lift the block",
@@ -72,22 +70,16 @@ def describe(engine: Engine, name: str) -> list[Index]:
         if error.status != 404:
             raise
         found = {}
-    if not isinstance(found, dict) or not all(
-        isinstance(each, dict) and "mappings" in each for each in found.values()
-    ):
+    if not isinstance(found, dict) or not all(isinstance(each, dict) and "mappings" in each for each in found.values()):
         raise EngineError("The server at that URL is not Elasticsearch or OpenSearch. Check the URL.")
     if not found:
-        raise EngineError(
-            f"There is no index or alias '{name}'. Check the name; es_rank never creates it.", 404
-        )
+        raise EngineError(f"There is no index or alias '{name}'. Check the name; es_rank never creates it.", 404)
     return [Index(each, about["mappings"], about["settings"]) for each, about in sorted(found.items())]
 
 
 def exact_fields(indices: list[Index]) -> list[str]:
     specs = [(name, spec) for index in indices for name, spec in index.fields.items()]
-    return sorted(
-        {name for name, spec in specs if spec.get("type") in _EXACT_TYPES and spec.get("doc_values", True)}
-    )
+    return sorted({name for name, spec in specs if spec.get("type") in _EXACT_TYPES and spec.get("doc_values", True)})
 
 
 def exact_field(indices: list[Index], setting: str, name: str | None) -> str | None:
@@ -105,9 +97,7 @@ def exact_field(indices: list[Index], setting: str, name: str | None) -> str | N
 
 
 def check_numeric(indices: list[Index], config: Config) -> None:
-    numeric = {
-        name for index in indices for name, spec in index.fields.items() if spec.get("type") in _NUMBER_TYPES
-    }
+    numeric = {name for index in indices for name, spec in index.fields.items() if spec.get("type") in _NUMBER_TYPES}
     for name, signal in config.business.items():
         if signal.field and signal.field not in numeric:
             raise ConfigError(f"business.{name}.field '{signal.field}' is not a numeric field of the index.")
@@ -154,9 +144,7 @@ def check_safe(indices: list[Index], *, writing: bool) -> None:
 def add_mapping(engine: Engine, indices: list[Index]) -> None:
     for index in indices:
         if missing := {name: spec for name, spec in FIELDS.items() if f"{OBJECT}.{name}" not in index.fields}:
-            engine.call(
-                "PUT", path(index.name, "_mapping"), {"properties": {OBJECT: {"properties": missing}}}
-            )
+            engine.call("PUT", path(index.name, "_mapping"), {"properties": {OBJECT: {"properties": missing}}})
 
 
 def _flatten(mapping: Json, prefix: str) -> Iterator[tuple[str, Json]]:

@@ -72,9 +72,7 @@ class Lease:
 
     def _swap(self, seen: Json | None, source: Json) -> None:
         unchanged = (
-            {"if_seq_no": seen["_seq_no"], "if_primary_term": seen["_primary_term"]}
-            if seen
-            else {"op_type": "create"}
+            {"if_seq_no": seen["_seq_no"], "if_primary_term": seen["_primary_term"]} if seen else {"op_type": "create"}
         )
         started = time.monotonic()
         try:
@@ -86,6 +84,4 @@ class Lease:
         self._seen_at = started
 
     def _busy(self) -> RefusedError:
-        return RefusedError(
-            f"Another update of '{self._side.index}' is running, or has just run. Rerun when it ends."
-        )
+        return RefusedError(f"Another update of '{self._side.index}' is running, or has just run. Rerun when it ends.")

@@ -8,7 +8,8 @@ from es_rank.engine.index import Index
 from es_rank.errors import EngineError
 
 _KEEP_ALIVE = "5m"
-_WANTED = "_scroll_id,hits.total,hits.hits._index,hits.hits._id,hits.hits._routing,hits.hits._version,hits.hits._seq_no,hits.hits.fields,hits.hits._source"
+_OF_A_HIT = ("_index", "_id", "_routing", "_version", "_seq_no", "fields", "_source")
+_WANTED = ",".join(["_scroll_id", "hits.total", *(f"hits.hits.{name}" for name in _OF_A_HIT)])
 
 
 def pages(engine: Engine, index: str, body: Json, size: int) -> Iterator[list[Json]]:
@@ -45,15 +46,11 @@ def pages(engine: Engine, index: str, body: Json, size: int) -> Iterator[list[Js
                 engine.once("DELETE", "/_search/scroll", {"scroll_id": [scroll]})
     if left:
         # A client that retries a dropped request skips a page without a word.
-        raise EngineError(
-            f"Reading '{index}' missed {left:,} documents. Check the cluster's health and rerun."
-        )
+        raise EngineError(f"Reading '{index}' missed {left:,} documents. Check the cluster's health and rerun.")
 
 
 def search(engine: Engine, index: str, body: Json, **params: str) -> Json:
-    reply: Json = engine.call(
-        "POST", path(index, "_search"), body, allow_partial_search_results=False, **params
-    )
+    reply: Json = engine.call("POST", path(index, "_search"), body, allow_partial_search_results=False, **params)
     return reply
 
 
@@ -64,12 +61,6 @@ def count(engine: Engine, index: str) -> int:
 def written_up_to(engine: Engine, index: Index) -> int:
     """The sequence number that every shard has reached, so that any later document has a higher one."""
     body = {"size": 1, "_source": False, "sort": [{"_seq_no": "desc"}], "track_total_hits": False}
-    shards = (
-        [{"preference": f"_shards:{shard}"} for shard in range(index.shards)] if index.shards > 1 else [{}]
-    )
-    newest = [
-        hit["sort"][0]
-        for shard in shards
-        for hit in search(engine, index.name, body, **shard)["hits"]["hits"]
-    ]
+    shards = [{"preference": f"_shards:{shard}"} for shard in range(index.shards)] if index.shards > 1 else [{}]
+    newest = [hit["sort"][0] for shard in shards for hit in search(engine, index.name, body, **shard)["hits"]["hits"]]
     return int(min(newest, default=-1))

@@ -20,9 +20,11 @@ from es_rank.model import Model
 PREFIX = "es_rank-"
 STATE_ID = "model"
 Marks = dict[str, list[list[int]]]  # by index UUID; jobs/arrivals.py keeps them
+_OWNED = {"owner": "es_rank"}
 _DEFINITION = {
     "settings": {"index": {"hidden": True, "number_of_shards": 1, "auto_expand_replicas": "0-2"}},
     "mappings": {
+        "_meta": _OWNED,
         "dynamic": False,
         "properties": {"version": {"type": "keyword"}, "control": {"type": "boolean"}},
     },
@@ -58,9 +60,7 @@ def keyed_hash(secret: str) -> Callable[[str], str]:
 def person_key(secret: str, user_id: str, model: Model) -> str:
     key_of = keyed_hash(secret)
     if key_of("") != model.key_check:
-        raise RefusedError(
-            "ES_RANK_USER_KEY is not the one that the last update had. Set the same key everywhere."
-        )
+        raise RefusedError("ES_RANK_USER_KEY is not the one that the last update had. Set the same key everywhere.")
     return key_of(user_id)
 
 
@@ -87,9 +87,7 @@ class State:
 
     @classmethod
     def from_dict(cls, stored: Json) -> "State":
-        current, previous = (
-            stored[name] and Model.from_dict(stored[name]) for name in ("current", "previous")
-        )
+        current, previous = (stored[name] and Model.from_dict(stored[name]) for name in ("current", "previous"))
         return cls(current, previous, stored["marks"], stored["params"], stored["secret"])
 
 
@@ -119,7 +117,7 @@ class SideIndex:
 
     def exists(self) -> bool:
         found = self.engine.find("GET", path(self.name))
-        if found and found.get(self.name, {}).get("mappings", {}).get("_meta") != {"owner": "es_rank"}:
+        if found and found.get(self.name, {}).get("mappings", {}).get("_meta") != _OWNED:
             raise RefusedError(
                 f"'{self.name}' exists and is not es_rank's. Rename it, or use an alias of '{self.index}'."
             )
@@ -127,9 +125,8 @@ class SideIndex:
 
     def create(self) -> None:
         if not self.exists():
-            mappings = _DEFINITION["mappings"] | {"_meta": {"owner": "es_rank"}}
             try:
-                self.engine.call("PUT", path(self.name), _DEFINITION | {"mappings": mappings})
+                self.engine.call("PUT", path(self.name), _DEFINITION)
             except EngineError as error:
                 if "resource_already_exists" not in str(error):
                     raise
@@ -137,9 +134,7 @@ class SideIndex:
     def publish(self, state: State) -> None:
         self.engine.call("PUT", path(self.name, "_doc", STATE_ID), state.to_dict(), refresh=True)
         kept = [model.version for model in (state.current, state.previous) if model]
-        stale = {
-            "bool": {"filter": {"exists": {"field": "version"}}, "must_not": {"terms": {"version": kept}}}
-        }
+        stale = {"bool": {"filter": {"exists": {"field": "version"}}, "must_not": {"terms": {"version": kept}}}}
         self.engine.call(
             "POST", path(self.name, "_delete_by_query"), {"query": stale}, conflicts="proceed", refresh=True
         )

@@ -18,7 +18,7 @@ _STYLE: Any = {
     "svg.hashsalt": "es_rank",
     "font.family": "sans-serif",
     "font.size": 10,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#cbd5e1",
@@ -88,13 +88,17 @@ def histogram(edges: Sequence[float], counts: Sequence[int], k: float, x_label: 
     return _svg(draw, x_label, "Documents")
 
 
-def trade_off(
-    points: Sequence[tuple[float, float]], marked: Mapping[str, tuple[float, float]], y_label: str
-) -> str:
+def trade_off(points: Sequence[tuple[float, float]], marked: Mapping[str, tuple[float, float]], y_label: str) -> str:
     def draw(axes: Axes) -> None:
         axes.scatter(
-            *zip(*points, strict=True), color=GREY, alpha=0.35, s=18, linewidths=0, label="Other settings"
-        )  # type: ignore[arg-type]
+            [x for x, _ in points],
+            [y for _, y in points],
+            color=GREY,
+            alpha=0.35,
+            s=18,
+            linewidths=0,
+            label="Other settings",
+        )
         for (name, point), colour in zip(marked.items(), COLOURS, strict=False):
             axes.scatter(*point, color=colour, s=90, label=name)
         for axis in (axes.xaxis, axes.yaxis):

@@ -30,9 +30,7 @@ class Collection:
     matches: dict[str, Matches]
 
     @classmethod
-    def ranked_by_bm25(
-        cls, products: list[Product], grades: Mapping[str, Mapping[str, float]]
-    ) -> "Collection":
+    def ranked_by_bm25(cls, products: list[Product], grades: Mapping[str, Mapping[str, float]]) -> "Collection":
         def words(texts: list[str]) -> list[list[str]]:
             options = {
                 "stopwords": None,

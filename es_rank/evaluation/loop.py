@@ -68,9 +68,7 @@ def run(
             np.add.at(query_ndcg, day.queries, ndcg)
             np.add.at(query_searches, day.queries, 1)
 
-        policy.learn(
-            day, served, clicks, partial(_write_log, folder, collection, day, served, products, clicks)
-        )
+        policy.learn(day, served, clicks, partial(_write_log, folder, collection, day, served, products, clicks))
         on_day()
     return Run(
         ndcg=float(query_ndcg.sum() / query_searches.sum()),
@@ -102,9 +100,7 @@ def _write_log(
         return pc.binary_join_element_wise(prefix, pc.cast(pa.array(numbers), pa.string()), "")
 
     table = {
-        "timestamp": pa.array(
-            day.since_1970 * 86_400_000 + searches * 86_400_000 // len(products), pa.timestamp("ms")
-        ),
+        "timestamp": pa.array(day.since_1970 * 86_400_000 + searches * 86_400_000 // len(products), pa.timestamp("ms")),
         "search_id": text(f"{day.number}-", searches),
         "query": pa.array(list(collection.matches)).take(queries),
         "doc_id": pa.array([each.id for each in collection.products]).take(products[searches, places]),

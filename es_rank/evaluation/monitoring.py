@@ -104,9 +104,7 @@ def figures(database: Database, fit: Fit, day: int, documents: int, by: str | No
 def _period(database: Database, number: int, start: str, documents: int) -> Period:
     seen = database.arrays("SELECT impressions, merit, head, copies FROM attention WHERE period = ?", number)
     # Variants that share a logged id share its impressions.
-    impressions, merit = (
-        np.repeat(seen[name] / seen["copies"], seen["copies"]) for name in ("impressions", "merit")
-    )
+    impressions, merit = (np.repeat(seen[name] / seen["copies"], seen["copies"]) for name in ("impressions", "merit"))
     ((clicks, total, floor_lost, explore_lost, churn, age),) = database.rows(
         """SELECT clicks, impressions, floor_lost, explore_lost, churn, median_age
            FROM costs LEFT JOIN churn USING (period) LEFT JOIN ages USING (period) WHERE period = ?""",
@@ -137,15 +135,13 @@ def _newcomers(database: Database, day: int) -> Newcomers | None:
         return None
     curve = share_happened(found["waited"], found["shown"])
     median = next((days for days, share in enumerate(curve) if share >= 0.5), None)
-    return Newcomers(
-        len(found["shown"]), int((~found["shown"]).sum()), median, float(found["reached"].mean()), curve
-    )
+    return Newcomers(len(found["shown"]), int((~found["shown"]).sum()), median, float(found["reached"].mean()), curve)
 
 
 def _bands(database: Database) -> list[Band]:
     rows = database.arrays(
-        """SELECT coalesce(ambiguity, 0) AS ambiguity, sum(impressions)::DOUBLE AS impressions, sum(e.clicks)::DOUBLE AS clicks,
-                  sum(e.examinations) AS examinations
+        """SELECT coalesce(ambiguity, 0) AS ambiguity, sum(impressions)::DOUBLE AS impressions,
+                  sum(e.clicks)::DOUBLE AS clicks, sum(e.examinations) AS examinations
            FROM exposure e LEFT JOIN query_evidence USING (query) GROUP BY query, ambiguity"""
     )
     names = np.array(list(map(band_of, rows["ambiguity"])))

@@ -82,9 +82,7 @@ class Baseline:
 class Kit:
     """es_rank itself: its log reader, its estimators and its page composer."""
 
-    def __init__(
-        self, collection: Collection, config: Config, database: Database, *, gated: bool = True
-    ) -> None:
+    def __init__(self, collection: Collection, config: Config, database: Database, *, gated: bool = True) -> None:
         self._collection, self._config, self._database, self._gated = collection, config, database, gated
         self._queries = list(collection.matches)
         self._places = [
@@ -132,20 +130,14 @@ class Kit:
             for table in ("counts", "person_clicks"):
                 history.put("today", today.arrow(f"FROM {table}"))
                 history.execute(
-                    f"CREATE TABLE {table} AS FROM today"
-                    if self._first_day
-                    else f"INSERT INTO {table} FROM today"
+                    f"CREATE TABLE {table} AS FROM today" if self._first_day else f"INSERT INTO {table} FROM today"
                 )
         self._first_day = False
         listed = [
-            each
-            for each, arrived in zip(self._collection.products, day.arrival, strict=True)
-            if arrived <= day.number
+            each for each, arrived in zip(self._collection.products, day.arrival, strict=True) if arrived <= day.number
         ]
         put_catalogue(history, [each.id for each in listed], [each.category for each in listed])
         if not config.category_field:
-            history.put(
-                "catalogue", history.arrow("SELECT * REPLACE (NULL::VARCHAR AS category) FROM catalogue")
-            )
+            history.put("catalogue", history.arrow("SELECT * REPLACE (NULL::VARCHAR AS category) FROM catalogue"))
         with suppress(LogError):  # nobody has clicked yet
             self.learned = learn(history, weigh(history, config, day.since_1970), config)

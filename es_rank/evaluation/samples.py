@@ -20,9 +20,7 @@ FULL_SUPPORT = 2.0
 Matches = Mapping[str, Sequence[Match]]
 
 
-def from_logs(
-    database: Database, matches: Matches, config: Config, today: int
-) -> tuple[Replay, Sample, Sample]:
+def from_logs(database: Database, matches: Matches, config: Config, today: int) -> tuple[Replay, Sample, Sample]:
     """Needs the tables `counts` and `catalogue`."""
     days = [
         day
@@ -39,9 +37,7 @@ def from_logs(
     replay = _replay(database, matches, config, learnt_to)
     earlier = learn(database, weigh(database, config, learnt_to), config)
     weigh(database, config, today)
-    return replay, *(
-        _clicks(database, replay, earlier, *span) for span in ((learnt_to, chosen_to), (chosen_to, today))
-    )  # type: ignore[return-value]
+    return replay, *(_clicks(database, replay, earlier, *span) for span in ((learnt_to, chosen_to), (chosen_to, today)))  # type: ignore[return-value]
 
 
 def from_judgments(
@@ -64,10 +60,7 @@ def from_judgments(
 
 
 def _replay(database: Database, matches: Matches, config: Config, day: int) -> Replay:
-    configs = {
-        days: config.replace(half_life_days=days, lambda_max=0)
-        for days in {*HALF_LIVES, config.half_life_days}
-    }
+    configs = {days: config.replace(half_life_days=days, lambda_max=0) for days in {*HALF_LIVES, config.half_life_days}}
     return Replay(
         matches,
         {days: learn(database, weigh(database, each, day), each) for days, each in configs.items()},
@@ -76,21 +69,19 @@ def _replay(database: Database, matches: Matches, config: Config, day: int) -> R
 
 
 def _clicks(database: Database, replay: Replay, earlier: Learned, after: int, up_to: int) -> Sample:
-    """Each result's click rate between two days: doubly robust (Oosterhuis, 2023), around the earlier logs' estimate."""
+    """Each result's click rate between two days: doubly robust (Oosterhuis, 2023), around an earlier estimate."""
     database.put("tuned", {"query": list(replay.matches)})
     rows = database.rows(
         """SELECT query, doc_id, sum(least(clicks, impressions)), sum(impressions * coalesce(examined, 1))
-           FROM usable SEMI JOIN tuned USING (query) LEFT JOIN curve USING (position) WHERE day > ? AND day <= ? GROUP BY ALL""",
+           FROM usable SEMI JOIN tuned USING (query) LEFT JOIN curve USING (position)
+           WHERE day > ? AND day <= ? GROUP BY ALL""",
         after,
         up_to,
     )
     seen = {row[:2]: row[2:] for row in rows}
     clicks, examinations = (
         replay.grid(
-            [
-                [seen.get((query, each.id), (0, 0))[column] for each in row]
-                for query, row in replay.matches.items()
-            ]
+            [[seen.get((query, each.id), (0, 0))[column] for each in row] for query, row in replay.matches.items()]
         )
         for column in (0, 1)
     )
@@ -101,17 +92,14 @@ def _clicks(database: Database, replay: Replay, earlier: Learned, after: int, up
         for query in replay.matches
         for key, got, looked in zip(*earlier.evidence.get(query, NO_EVIDENCE)[:3], strict=True)
     }
-    lifts = replay.grid(
-        [[known.get((query, each.id), 0) for each in row] for query, row in replay.matches.items()]
-    )
+    lifts = replay.grid([[known.get((query, each.id), 0) for each in row] for query, row in replay.matches.items()])
     # Results that were new to the logs tell what a result never shown is worth.
     overall = clicks.sum() / max((examinations * np.where(lifts > 0, lifts, 1)).sum(), 1e-9)
     unseen = (clicks[lifts == 0].sum() + overall) / (examinations[lifts == 0].sum() + 1)
     guess = np.where(lifts > 0, lifts * overall, unseen)
     support = np.maximum(examinations, FULL_SUPPORT)
     variance = (
-        np.maximum(clicks, examinations * guess) / support**2
-        + (1 - examinations / support) ** 2 * guess**2 / shape
+        np.maximum(clicks, examinations * guess) / support**2 + (1 - examinations / support) ** 2 * guess**2 / shape
     )
     return Sample(
         examinations.sum(axis=1),

@@ -53,6 +53,4 @@ def collection(count: int = 3000) -> Collection:
     # Queries with one clear answer.
     for each in shop[:_NAMED_QUERIES]:
         grades[f"{each['thing']} {each['title'].split()[-1]}"] = {each["id"]: 1.0}
-    return Collection.ranked_by_bm25(
-        [Product(each["id"], each["title"], each["category"]) for each in shop], grades
-    )
+    return Collection.ranked_by_bm25([Product(each["id"], each["title"], each["category"]) for each in shop], grades)

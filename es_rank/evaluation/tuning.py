@@ -80,9 +80,7 @@ class Replay:
         )
         self._candidates = len(numbers)
         fit = learned[config.half_life_days].model.fit
-        self._attention = np.resize(
-            np.r_[fit.examination, 1 / np.arange(len(fit.examination) + 1, TOP + 1)], TOP
-        )
+        self._attention = np.resize(np.r_[fit.examination, 1 / np.arange(len(fit.examination) + 1, TOP + 1)], TOP)
         self._ks = [config.k, *(float(f"{(config.k or fit.k) * factor:.3g}") for factor in K_FACTORS)]
         self._pops, self._query_multipliers = (
             cache(self._work_out_pops),
@@ -95,20 +93,14 @@ class Replay:
     def settings(self) -> list[Setting]:
         now = self.current
         axes = sorted({*WS, now.w}), self._ks, sorted({*W_QUERIES, now.w_query}), sorted(self._learned)
-        return [
-            each for each in itertools.starmap(Setting, itertools.product(*axes)) if each.w or each.k == now.k
-        ]
+        return [each for each in itertools.starmap(Setting, itertools.product(*axes)) if each.w or each.k == now.k]
 
     def attention(self, setting: Setting) -> np.ndarray:
         """How much each candidate would be examined."""
         w, k, w_query, half_life = setting
-        scores = (
-            self._relevance * (1 + w * self._pops(k, half_life)) * self._query_multipliers(w_query, half_life)
-        )
+        scores = self._relevance * (1 + w * self._pops(k, half_life)) * self._query_multipliers(w_query, half_life)
         attention = np.zeros(scores.shape)
-        np.put_along_axis(
-            attention, np.argsort(-scores, axis=1, kind="stable")[:, :TOP], self._attention, axis=1
-        )
+        np.put_along_axis(attention, np.argsort(-scores, axis=1, kind="stable")[:, :TOP], self._attention, axis=1)
         return np.asarray(attention * (self._documents > 0))
 
     def coverage(self, attention: np.ndarray) -> float:
@@ -117,18 +109,13 @@ class Replay:
     def _work_out_pops(self, k: float | None, half_life: float) -> np.ndarray:
         learned = self._learned[half_life]
         popularity = Popularity.of(learned.model.fit, self._config.replace(k=k))
-        return self.grid(
-            [[popularity(learned.values(each)[0]) for each in row] for row in self.matches.values()]
-        )
+        return self.grid([[popularity(learned.values(each)[0]) for each in row] for row in self.matches.values()])
 
     def _work_out_query_multipliers(self, w_query: float, half_life: float) -> np.ndarray:
         config = self._config.replace(w_query=w_query)
         weights = [self._learned[half_life].boost(config, query).weights for query in self.matches]
         return self.grid(
-            [
-                [own.get(each.id, 1) for each in row]
-                for own, row in zip(weights, self.matches.values(), strict=True)
-            ]
+            [[own.get(each.id, 1) for each in row] for own, row in zip(weights, self.matches.values(), strict=True)]
         )
 
 
@@ -159,11 +146,7 @@ def advise(replay: Replay, choosing: Sample, confirming: Sample) -> Advice:
     is_better = best.low > 0 and best.gain >= MIN_GAIN and best.unsupported <= MAX_UNSUPPORTED
     entered = ((replay.attention(chosen) > 0) & (usual == 0)).sum(axis=1)
     queries = list(replay.matches)
-    most = [
-        (queries[n], int(entered[n]))
-        for n in np.argsort(-entered, kind="stable")[:10]
-        if entered[n] and is_better
-    ]
+    most = [(queries[n], int(entered[n])) for n in np.argsort(-entered, kind="stable")[:10] if entered[n] and is_better]
     return Advice(
         _verdict(best, is_better),
         changes(chosen) if is_better else {},
@@ -192,7 +175,8 @@ def _verdict(best: Trial, is_better: bool) -> str:
     if is_better:
         return f"Change the settings below. On evidence that played no part in choosing them, they gain {interval}."
     if best.unsupported > MAX_UNSUPPORTED:
-        return f"The evidence cannot support a choice: it says nothing about {best.unsupported:.0%} of what would be shown. Keep what you have, and log more exploration."
+        cause = f"it says nothing about {best.unsupported:.0%} of what would be shown"
+        return f"The evidence cannot support a choice: {cause}. Keep what you have, and log more exploration."
     if best.high - best.low > 0.1:
-        return f"The evidence cannot support a choice: the best candidate gains {interval}. Keep what you have, and log more."
+        return f"The evidence cannot support a choice: the best candidate gains {interval}. Keep what you have."
     return f"Keep what you have. No setting is clearly better; the best candidate gains {interval}."

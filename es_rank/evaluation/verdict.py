@@ -36,7 +36,7 @@ def _lines(figures: Figures, budget: float) -> Iterator[Line]:
         yield Line(
             "unknown",
             f"There is too little exploration data to tell whether impressions follow relevance: {figures.explored:,} "
-            f"exploring impressions, where {MIN_EXPLORED} are needed. Serve pages through Ranker.search and log their slots.",
+            f"exploring impressions, where {MIN_EXPLORED} are needed. Use Ranker.search, and log its impressions.",
         )
     elif whole.gini > whole.relevance_gini + GINI_MARGIN:
         yield Line(
@@ -63,15 +63,13 @@ def _lines(figures: Figures, budget: float) -> Iterator[Line]:
         against = f"{'over' if cost > budget else 'within'} the budget of {budget:.0%}"
         yield Line(
             "bad" if cost > budget else "good",
-            f"Exploration and the floor cost {max(cost, 0):.1%} of clicks, {against}. They found {figures.discovered:,} "
-            f"results that went on to earn {figures.discovered_clicks:,} clicks in places of their own.",
+            f"Exploration and the floor cost {max(cost, 0):.1%} of clicks, {against}. "
+            f"They found {figures.discovered:,} results that then earned {figures.discovered_clicks:,} clicks unaided.",
         )
     if new := figures.newcomers:
         waiting = f"{new.still_waiting:,} of {new.count:,} are still waiting"
         if new.median_days is None:
             yield Line("unknown", f"Most new documents have not been shown yet: {waiting}.")
         else:
-            soon = {0: "on their first day", 1: "within a day"}.get(
-                new.median_days, f"within {new.median_days} days"
-            )
+            soon = {0: "on their first day", 1: "within a day"}.get(new.median_days, f"within {new.median_days} days")
             yield Line("good", f"Half of new documents are shown {soon}; {waiting}.")

@@ -56,9 +56,7 @@ class World:
             self.products[row, : len(matches.products)] = matches.products
             graded = [collection.grades[query].get(collection.products[n].id, 0) for n in matches.products]
             self._grades[row, : len(graded)] = graded
-        names, self._categories = np.unique(
-            [each.category or "" for each in collection.products], return_inverse=True
-        )
+        _names, self._categories = np.unique([each.category or "" for each in collection.products], return_inverse=True)
         self._favourites = self._categories[rng.integers(count, size=scenario.regulars)]
         # Nobody's taste matters where there is one right answer.
         self._has_choice = (self._grades == self._grades.max(axis=1, keepdims=True)).sum(axis=1) > 1
@@ -80,9 +78,7 @@ class World:
         wanted = self._grades[queries] * self._appeal[products]
         if self.scenario.regulars and people is not None:
             liked = self._categories[products] == self._favourites[people][:, None]
-            wanted = np.where(
-                self._has_choice[queries][:, None], wanted * np.where(liked, LIKED, NOT_LIKED), wanted
-            )
+            wanted = np.where(self._has_choice[queries][:, None], wanted * np.where(liked, LIKED, NOT_LIKED), wanted)
         if self.scenario.noise_only:
             wanted = np.full(wanted.shape, 0.2)
         return np.asarray((NOISE + SIGNAL * wanted) * self.available(day)[queries])

@@ -4,6 +4,8 @@ For each index, an update notes the spans of sequence numbers in which the appli
 without es_rank's values that was last written in a recent span is new.
 """
 
+import itertools
+
 from es_rank.engine import scan
 from es_rank.engine.client import Engine
 from es_rank.engine.index import Index
@@ -23,9 +25,9 @@ def advanced(marks: Marks, engine: Engine, indices: list[Index], day: int, new_d
             reached = scan.written_up_to(engine, index)
             spans = _reopened(spans, day, reached, reached)
         # A span lasts until the next one opens.
-        result[index.uuid] = [
-            span for span, later in zip(spans, spans[1:], strict=False) if later[0] > day - new_days
-        ] + spans[-1:]
+        result[index.uuid] = [span for span, later in itertools.pairwise(spans) if later[0] > day - new_days] + spans[
+            -1:
+        ]
     return result
 
 

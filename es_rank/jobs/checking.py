@@ -45,9 +45,7 @@ def check(
     config = config or Config()
     if index and client is None:
         raise ConfigError("Checking ids against an index needs the cluster. Give its URL with --url.")
-    target = (
-        Target.of(client, index, config.replace(category_field=None, interest_fields=None)) if index else None
-    )
+    target = Target.of(client, index, config.replace(category_field=None, interest_fields=None)) if index else None
     with scratch_database() as database:
         loaded = load(database, logs, config, client and Engine(client))
         found = list(findings.in_logs(loaded))
@@ -57,17 +55,13 @@ def check(
             found += findings.in_signal(weighing)
         except LogError:
             examination = Examination("default", [1.0])
-            found.append(
-                Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions].")
-            )
+            found.append(Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions]."))
         unknown = None
         if target:
             read_logged(database, target)
             unknown, logged, examples = unknown_ids(database)
             found += findings.in_ids(unknown, logged, examples, loaded, target.id_field)
-        ((queries, documents),) = database.rows(
-            "SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM counts"
-        )
+        ((queries, documents),) = database.rows("SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM counts")
         first_day, last_day = period(database)
     return CheckResult(
         **vars(loaded.reduction),

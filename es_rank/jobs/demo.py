@@ -56,9 +56,7 @@ def demo(output: File = "es-rank-report.html") -> Demo:
         _load(client, collection)
         updated = update(client, INDEX, folder)
         searches = [_before_and_after(client, query) for query in QUERIES]
-        return Demo(
-            updated, searches, simulation, report(client, INDEX, folder, output), str(Path(output).resolve())
-        )
+        return Demo(updated, searches, simulation, report(client, INDEX, folder, output), str(Path(output).resolve()))
 
 
 def _load(client: Any, collection: Collection) -> None:

@@ -34,9 +34,7 @@ class Values:
     def save(self, file: str | os.PathLike[str]) -> None:
         """JSON Lines of {"doc_id": ..., "es_rank": {...}}."""
         with Path(file).open("wb") as lines:
-            lines.writelines(
-                orjson.dumps({"doc_id": key, OBJECT: own}) + b"\n" for key, own in self.by_id.items()
-            )
+            lines.writelines(orjson.dumps({"doc_id": key, OBJECT: own}) + b"\n" for key, own in self.by_id.items())
 
 
 def current_values(client: Any, index: str) -> Values:

@@ -25,9 +25,7 @@ def in_logs(loaded: Loaded) -> Iterator[Finding]:
                 "Correct whatever writes them.",
             )
     if reading.not_logs:
-        yield Finding(
-            f"Not logs, and skipped: {_some(reading.not_logs)}.", "Move them, or name the logs alone."
-        )
+        yield Finding(f"Not logs, and skipped: {_some(reading.not_logs)}.", "Move them, or name the logs alone.")
     if reading.other_actions:
         names = [f"{name} ({count:,})" for name, count in reading.other_actions.most_common()]
         yield Finding(
@@ -70,17 +68,13 @@ def in_signal(weighing: Weighing) -> Iterator[Finding]:
         )
     elif weighing.placed_share < 0.99:
         yield Finding(
-            f"{1 - weighing.placed_share:.0%} of impressions have no position, so position bias is not corrected for them.",
+            f"{1 - weighing.placed_share:.0%} of impressions have no position, so their position bias stays.",
             "Log each hit's position.",
         )
-    if (
-        weighing.basis == "rate"
-        and weighing.placed_share
-        and weighing.examination.source.endswith(("default", "partly measured"))
-    ):
+    how_far = {"default": "cannot", "partly measured": "only partly"}.get(weighing.examination.source)
+    if weighing.basis == "rate" and weighing.placed_share and how_far:
         yield Finding(
-            f"The logs {'cannot' if weighing.examination.source == 'default' else 'only partly'} identify position bias, "
-            "so the examination curve leans on the default, 1/position.",
+            f"The logs {how_far} identify position bias, so the examination curve leans on the default, 1/position.",
             "More pages served by Ranker.search, whose swaps measure it, will sharpen it. Or set `examination`.",
         )
     if weighing.days_without_impressions:
@@ -91,14 +85,10 @@ def in_signal(weighing: Weighing) -> Iterator[Finding]:
     if weighing.undated:
         yield Finding("Some events have no timestamp, so they do not decay.", "Log a timestamp or date.")
     if weighing.future_days:
-        yield Finding(
-            f"Days left out for being in the future: {weighing.future_days:,}.", "Check the loggers' clocks."
-        )
+        yield Finding(f"Days left out for being in the future: {weighing.future_days:,}.", "Check the loggers' clocks.")
 
 
-def in_ids(
-    unknown: int, logged: int, examples: list[str], loaded: Loaded, id_field: str | None
-) -> Iterator[Finding]:
+def in_ids(unknown: int, logged: int, examples: list[str], loaded: Loaded, id_field: str | None) -> Iterator[Finding]:
     if unknown:
         named = [name for name, _ in loaded.reading.id_fields.most_common(1) if name != (id_field or "_id")]
         hint = "".join(f" (the logs name '{name}')" for name in named)

@@ -43,9 +43,9 @@ class Target:
         indices = describe(engine, name)
         id_field = exact_field(indices, "id_field", config.id_field)
         category = exact_field(indices, "category_field", config.category_field)
-        interests = [
-            exact_field(indices, "interest_fields", each) for each in config.interest_fields or ()
-        ] or [category]
+        interests = [exact_field(indices, "interest_fields", each) for each in config.interest_fields or ()] or [
+            category
+        ]
         return cls(engine, name, indices, id_field, category, list(filter(None, interests)))
 
 
@@ -58,24 +58,17 @@ def read_held(database: Database, target: Target, wanted: str) -> None:
     # A category gives a prior to documents with no evidence too.
     everything = target.category_field or target.created_field
     first: Json = {"match_all": {}} if everything else _HAS_VALUES
-    _spool(
-        target, [{"query": first, "slice": {"id": n, "max": SLICES}} for n in range(SLICES)], spool / "first"
-    )
+    _spool(target, [{"query": first, "slice": {"id": str(n), "max": SLICES}} for n in range(SLICES)], spool / "first")
     values: Json = {"files": spool / "*.parquet", "by_field": target.id_field is not None}
     values["interests"] = [interest_name(field, "") for field in target.interest_fields]
     if not everything:
         # Where an id names one document, finding it once is enough.
         is_unique = not target.id_field and len(target.indices) == 1
-        found = (
-            "WHERE doc_id NOT IN (SELECT _id FROM read_parquet(?))" if is_unique else "WHERE ? IS NOT NULL"
-        )
+        found = "WHERE doc_id NOT IN (SELECT _id FROM read_parquet(?))" if is_unique else "WHERE ? IS NOT NULL"
         missing = [row[0] for row in database.rows(f"FROM wanted {found} ORDER BY ALL", str(values["files"]))]
         _spool(
             target,
-            [
-                {"query": {"bool": {"filter": named, "must_not": _HAS_VALUES}}}
-                for named in lookups(target, missing)
-            ],
+            [{"query": {"bool": {"filter": named, "must_not": _HAS_VALUES}}} for named in lookups(target, missing)],
             spool / "rest",
         )
     database.derive("held", **values)
@@ -114,9 +107,7 @@ def _spool(target: Target, bodies: list[Json], stem: Path) -> None:
     }
     columns |= {f"interest_{number}": (field, None) for number, field in enumerate(target.interest_fields)}
     names = sorted({field for field, _ in columns.values() if field})
-    fields = [
-        {"field": name, "format": "epoch_millis"} if name == target.created_field else name for name in names
-    ]
+    fields = [{"field": name, "format": "epoch_millis"} if name == target.created_field else name for name in names]
     request = {"_source": False, "version": True, "seq_no_primary_term": True, "docvalue_fields": fields}
     about = [(name, pa.string()) for name in ("_index", "_id", "_routing")]
     about += [("_version", pa.int64()), ("_seq_no", pa.int64())]
@@ -143,7 +134,5 @@ def _spool(target: Target, bodies: list[Json], stem: Path) -> None:
 
 def unknown_ids(database: Database) -> tuple[int, int, list[str]]:
     """How many wanted ids the index lacks, out of how many, with a few of them."""
-    ((count, examples),) = database.rows(
-        "SELECT count(*), min(doc_id, 3) FROM wanted ANTI JOIN held USING (doc_id)"
-    )
+    ((count, examples),) = database.rows("SELECT count(*), min(doc_id, 3) FROM wanted ANTI JOIN held USING (doc_id)")
     return count, database.value("SELECT count(*) FROM wanted"), examples or []

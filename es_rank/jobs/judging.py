@@ -8,17 +8,13 @@ import numpy as np
 
 from es_rank.choices import ESTIMATORS, FORMS, SIMILARITIES
 from es_rank.config import Config
-from es_rank.engine import scan
 from es_rank.engine.client import Engine
-from es_rank.errors import ConfigError, LogError
-from es_rank.jobs import findings
+from es_rank.errors import ConfigError
+from es_rank.jobs import findings, vector_sources
 from es_rank.jobs import judgment_files as files
-from es_rank.jobs.held import Target, lookups, read_logged
+from es_rank.jobs.held import Target, read_logged
 from es_rank.jobs.sources import File, Logs, When, load, weigh_as_of
-from es_rank.logs import judged
-from es_rank.logs.database import Database, scratch_database
-from es_rank.page.hit import first
-from es_rank.scoring.body import listed
+from es_rank.logs.database import scratch_database, statement
 from es_rank.signals.judging import judge
 
 
@@ -61,25 +57,21 @@ def judgments(
             raise ConfigError(f"{name} is '{value}', and must be one of {', '.join(allowed)}.")
     target = Target.of(client, index, config.replace(category_field=None)) if client and index else None
     if not target and (form == "rank-eval" or field or (estimator in ("mips", "ipssim") and not vectors)):
-        raise ConfigError(
-            "This needs the documents. Give --url and --index, or for similarity a file with --vectors."
-        )
+        raise ConfigError("This needs the documents. Give --url and --index, or for similarity a file with --vectors.")
 
     with scratch_database() as database:
         loaded = load(database, logs, config, client and Engine(client))
-        if path.exists() and any(
-            path.samefile(each.name) for each in loaded.reading.files if Path(each.name).exists()
-        ):
+        if path.exists() and any(path.samefile(each.name) for each in loaded.reading.files if Path(each.name).exists()):
             raise ConfigError(f"The output, {path}, is one of the logs. Choose another.")
         weighing = weigh_as_of(database, config, now)
 
         def vectors_of(ids: list[str]) -> np.ndarray:
             contents = (
-                _from_index(target, field, sorted(set(ids)))
+                vector_sources.from_index(target, field, sorted(set(ids)))
                 if target and not vectors
-                else _from_file(database, str(vectors))
+                else vector_sources.from_file(database, str(vectors))
             )
-            return _as_vectors(contents, ids)
+            return vector_sources.as_vectors(contents, ids)
 
         table, alpha = judge(database, config, estimator, similarity, vectors_of)
         if form == "csv":
@@ -94,14 +86,12 @@ def judgments(
             files.write_csv(
                 path,
                 ("date", "query", "doc_id", "position", "clicked", "propensity", "weight"),
-                database.stream(_WEIGHTS),
+                database.stream(statement("impression_weights")),
             )
         elif form == "workbench":
             files.write_workbench(path, table)
         elif form == "svmlight":
-            files.write_svmlight(
-                path, table, vectors_of(table["doc_id"].to_pylist()) if vectors or field else None
-            )
+            files.write_svmlight(path, table, vectors_of(table["doc_id"].to_pylist()) if vectors or field else None)
         elif target:
             read_logged(database, target)
             files.write_rank_eval(
@@ -112,73 +102,3 @@ def judgments(
             )
     notes = [str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing))]
     return JudgmentsResult(str(path), len(table["query"].unique()), len(table), estimator, alpha, notes)
-
-
-_WEIGHTS = """SELECT (DATE '1970-01-01' + day)::VARCHAR, query, doc_id, position, (unnest(range(impressions)) < clicks)::INTEGER,
-  coalesce(examined, 1) AS propensity, round(1 / propensity, 5) FROM usable LEFT JOIN curve USING (position) WHERE query IS NOT NULL"""
-
-
-def _from_file(database: Database, file: str) -> dict[str, Any]:
-    rows = judged.records(database, file)
-    key, content = (
-        judged.column(rows, file, "doc_id", "_id", "id"),
-        judged.column(rows, file, "vector", "embedding", "text", "title"),
-    )
-    return {str(row[key]).strip(): row[content] for row in rows}
-
-
-def _from_index(target: Target, field: str | None, ids: list[str]) -> dict[str, Any]:
-    """A vector field's values, or else the documents' text."""
-    texts = sorted(
-        {
-            name
-            for index in target.indices
-            for name, spec in index.fields.items()
-            if spec.get("type") == "text"
-        }
-    )
-    wanted, contents = [field] if field else texts, {}
-    for named in lookups(target, ids):
-        body = {"query": named, "_source": wanted, "docvalue_fields": listed(target.id_field)}
-        for hits in scan.pages(target.engine, target.name, body, min(500, target.max_window)):
-            for hit in hits:
-                values = [value for name in wanted for value in _values_at(hit.get("_source", {}), name)]
-                is_text = any(isinstance(value, str) for value in values)
-                contents[str(first(hit.get("fields", {}), target.id_field, hit["_id"]))] = (
-                    " ".join(map(str, values)) if is_text else values
-                )
-    return contents
-
-
-def _values_at(source: Any, name: str) -> list[Any]:
-    head, _, rest = name.partition(".")
-    if not isinstance(source, dict) or name in source or not rest:
-        return listed(source.get(name)) if isinstance(source, dict) else []
-    return [value for part in listed(source.get(head)) for value in _values_at(part, rest)]
-
-
-def _as_vectors(contents: dict[str, Any], ids: list[str]) -> np.ndarray:
-    known = {key: contents[key] for key in dict.fromkeys(ids) if contents.get(key)}
-    if not known:
-        raise LogError("No logged document has a vector or any text. Check --vectors, --field and id_field.")
-    try:
-        # A CSV holds a vector as text.
-        rows = np.array(
-            [
-                each.strip("[] ").replace(",", " ").split() if isinstance(each, str) else each
-                for each in known.values()
-            ],
-            float,
-        )
-    except ValueError:
-        if not all(isinstance(each, str) for each in known.values()):
-            raise LogError("The vectors are not all lists of numbers of one length.") from None
-        from es_rank.signals.similarity import text_vectors
-
-        rows = text_vectors(list(known.values()))
-    places = {key: place for place, key in enumerate(known)}
-    return np.asarray(
-        np.vstack([rows, np.full(rows.shape[1], np.nan)]).astype(np.float32)[
-            [places.get(key, -1) for key in ids]
-        ]
-    )

@@ -23,11 +23,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
     """Text that a spreadsheet would run gets a leading apostrophe. An id such as -5 is harmless, and stays whole."""
 
     def safe(name: str, cell: Any) -> Any:
-        is_risky = (
-            isinstance(cell, str)
-            and _FORMULA.match(cell)
-            and (name == "query" or not _PLAIN_ID.fullmatch(cell))
-        )
+        is_risky = isinstance(cell, str) and _FORMULA.match(cell) and (name == "query" or not _PLAIN_ID.fullmatch(cell))
         return f"'{cell}" if is_risky else cell
 
     with path.open("w", newline="", encoding="utf-8") as file:
@@ -64,9 +60,7 @@ def write_rank_eval(path: Path, table: pa.Table, body: Any, places: Mapping[str,
         {
             "id": query,
             "request": body_for(body, query),
-            "ratings": [
-                place | {"rating": row["grade"]} for row in rows for place in places.get(row["doc_id"], ())
-            ],
+            "ratings": [place | {"rating": row["grade"]} for row in rows for place in places.get(row["doc_id"], ())],
         }
         for query, rows in _by_query(table)
     ]
@@ -80,10 +74,6 @@ def write_svmlight(path: Path, table: pa.Table, vectors: np.ndarray | None) -> N
         for number, (query, rows) in enumerate(_by_query(table), 1):
             for row in rows:
                 values = "".join(
-                    f" {n}:{value:.6g}"
-                    for n, value in enumerate(next(features, ()), 1)
-                    if not np.isnan(value)
+                    f" {n}:{value:.6g}" for n, value in enumerate(next(features, ()), 1) if not np.isnan(value)
                 )
-                file.write(
-                    f"{row['grade']} qid:{number}{values} # {' '.join(row['doc_id'].split())} {query}\n"
-                )
+                file.write(f"{row['grade']} qid:{number}{values} # {' '.join(row['doc_id'].split())} {query}\n")

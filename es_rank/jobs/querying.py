@@ -29,9 +29,7 @@ def body_for(template: Any, query: str) -> Json:
 
     body = as_dict(template)
     if fill(body, "") == body:
-        raise BodyError(
-            f"The body does not say where the query goes. Put {PLACEHOLDER} in one of its strings."
-        )
+        raise BodyError(f"The body does not say where the query goes. Put {PLACEHOLDER} in one of its strings.")
     return dict(fill(body, query))
 
 
@@ -53,9 +51,7 @@ def matches_for(target: Target, template: Any, queries: list[str]) -> dict[str, 
                 )
                 best.setdefault(
                     str(key),
-                    Match(
-                        str(key), hit["_score"] or SCORE_FLOOR, None if category is None else str(category)
-                    ),
+                    Match(str(key), hit["_score"] or SCORE_FLOOR, None if category is None else str(category)),
                 )
             if best:
                 found[query] = list(best.values())

@@ -85,9 +85,7 @@ def report(
         found = figures(database, fit, weighing.day, documents, by)
     lines, whole = verdict(found, budget), found.whole
     failed = [line.text for line in lines[1:] if strict and line.tone == "bad"]
-    failed += [f"Coverage is {whole.coverage:.1%}, below {min_coverage:.1%}."] * (
-        whole.coverage < min_coverage
-    )
+    failed += [f"Coverage is {whole.coverage:.1%}, below {min_coverage:.1%}."] * (whole.coverage < min_coverage)
     failed += [f"The Gini of impressions is {whole.gini:.3f}, above {max_gini}."] * (whole.gini > max_gini)
     result = Report(
         **vars(found),
@@ -106,20 +104,13 @@ def report(
         notes=[str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing))],
     )
     if output:
-        Path(output).write_text(
-            render("pages/report.html.j2", r=result, charts=_charts(result)), encoding="utf-8"
-        )
+        Path(output).write_text(render("pages/report.html.j2", r=result, charts=_charts(result)), encoding="utf-8")
     return result
 
 
 def _created_field(target: Target, named: str | None) -> str | None:
     dates = sorted(
-        {
-            name
-            for index in target.indices
-            for name, spec in index.fields.items()
-            if spec.get("type") == "date"
-        }
+        {name for index in target.indices for name, spec in index.fields.items() if spec.get("type") == "date"}
     )
     if named and named not in dates:
         raise ConfigError(
@@ -147,9 +138,7 @@ def _charts(result: Report) -> dict[str, str]:
             percent=True,
             limit=("Budget", result.budget),
         ),
-        "rates": charts.histogram(
-            result.rate_edges, result.rate_counts, result.k, "Shrunk clicks per examination"
-        ),
+        "rates": charts.histogram(result.rate_edges, result.rate_counts, result.k, "Shrunk clicks per examination"),
         "examination": charts.lines(
             positions.tolist(),
             {"In use": curve.curve, "1 / position": default_curve(positions).tolist()},

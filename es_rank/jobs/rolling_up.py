@@ -36,9 +36,7 @@ def rollup(
     if target.suffix.lower() != ".parquet":
         raise ConfigError(f"The output is {target}. Give a name that ends in .parquet.")
     if spark and target.exists():
-        raise ConfigError(
-            f"{target} exists, and Spark writes a new folder. Remove it, or choose another output."
-        )
+        raise ConfigError(f"{target} exists, and Spark writes a new folder. Remove it, or choose another output.")
     rollups.check_replaceable(target)
     with scratch_database() as database:
         if spark:
@@ -46,16 +44,11 @@ def rollup(
             written = f"read_parquet({sql_text(glob.escape(str(target)) + '/*.parquet')})"
             database.execute(f"CREATE VIEW counts AS SELECT date - DATE '1970-01-01' AS day FROM {written}")
         else:
-            notes = [
-                str(each)
-                for each in findings.in_logs(load(database, logs, config, client and Engine(client)))
-            ]
+            notes = [str(each) for each in findings.in_logs(load(database, logs, config, client and Engine(client)))]
             rollups.check_dated(database)
             target.parent.mkdir(parents=True, exist_ok=True)
             rollups.write(database, target)
-        return RollupResult(
-            str(target), database.value("SELECT count(*) FROM counts"), *period(database), notes
-        )
+        return RollupResult(str(target), database.value("SELECT count(*) FROM counts"), *period(database), notes)
 
 
 def _on_spark(spark: Any, logs: Logs, config: Config, target: Path) -> list[str]:
@@ -64,9 +57,5 @@ def _on_spark(spark: Any, logs: Logs, config: Config, target: Path) -> list[str]
     from es_rank.logs.spark import write_rollup
 
     found = files.find(names_in(logs))
-    session = (
-        SparkSession.builder.master(spark).appName("es-rank").getOrCreate()
-        if isinstance(spark, str)
-        else spark
-    )
+    session = SparkSession.builder.master(spark).appName("es-rank").getOrCreate() if isinstance(spark, str) else spark
     return write_rollup(session, found, config, target)

@@ -39,11 +39,7 @@ def self_test(client: Any) -> dict[str, bool]:
 
 def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     def bulk(action: str, sources: dict[str, Json]) -> None:
-        lines = [
-            line
-            for key, source in sources.items()
-            for line in ({action: {"_index": name, "_id": key}}, source)
-        ]
+        lines = [line for key, source in sources.items() for line in ({action: {"_index": name, "_id": key}}, source)]
         engine.once("POST", "/_bulk", b"".join(orjson.dumps(line) + b"\n" for line in lines), refresh=True)
 
     rng = random.Random(0)
@@ -79,8 +75,7 @@ def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     )
     proved = exact.prove(window, champions, _DEPTH, shortcut, boost, reader).hits or []
     has_edge = (
-        len(plain) < shortcut.window * index.shards
-        or window["hits"]["hits"][0]["_score"] > exact.EDGE_SCALE / 1e6
+        len(plain) < shortcut.window * index.shards or window["hits"]["hits"][0]["_score"] > exact.EDGE_SCALE / 1e6
     )
     yield (
         "The rescore pass finds the exact page",
@@ -88,7 +83,5 @@ def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     )
 
     bulk("index", {"new": {"title": "shoe"}})
-    found = scan.search(engine, name, candidates.search(NEW, _BODY, _DOCUMENTS, Config(), boost))["hits"][
-        "hits"
-    ]
+    found = scan.search(engine, name, candidates.search(NEW, _BODY, _DOCUMENTS, Config(), boost))["hits"]["hits"]
     yield "Sequence numbers reveal a new document", "new" in [hit["_id"] for hit in found]

@@ -34,24 +34,18 @@ def init(client: Any, index: str, output: str | os.PathLike[str] = "es-rank.toml
     if Path(output).exists():
         raise ConfigError(f"{output} already exists. Move it, or choose another file with --output.")
     problems = [
-        f"'{each.name}': {problem}."
-        for each in indices
-        for problem in (*mapping_problems(each), *write_problems(each))
+        f"'{each.name}': {problem}." for each in indices for problem in (*mapping_problems(each), *write_problems(each))
     ]
     checks, notes = {}, []
     try:
         checks = self_test(client)
     except EngineError as error:
         if error.status == 403:
-            notes.append(
-                "The self-test was not run: it needs to create and delete an index named es_rank-self-test-*."
-            )
+            notes.append("The self-test was not run: it needs to create and delete an index named es_rank-self-test-*.")
         else:
             problems.append(f"The self-test failed. {error}")
     problems += [
-        f"The self-test failed: '{name}' does not hold here. Do not deploy."
-        for name, ok in checks.items()
-        if not ok
+        f"The self-test failed: '{name}' does not hold here. Do not deploy." for name, ok in checks.items() if not ok
     ]
 
     fields = [name.removesuffix(".keyword") for name in exact_fields(indices)]

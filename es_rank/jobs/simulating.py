@@ -47,9 +47,7 @@ class Simulation:
     standings: list[Standing]
 
 
-def read_collection(
-    catalogue: File, judgments: File, config: Config, fields: Sequence[str] = ()
-) -> Collection:
+def read_collection(catalogue: File, judgments: File, config: Config, fields: Sequence[str] = ()) -> Collection:
     """The queries are those of the judgments."""
     with scratch_database() as database:
         rows, grades = judged.records(database, catalogue), judged.grades(database, judgments)
@@ -62,16 +60,12 @@ def read_collection(
 
     def product(row: dict[str, Any]) -> Product:
         text = " ".join(str(value) for name in texts for value in listed(row[name]))
-        return Product(
-            str(row[key]).strip(), text, min(map(str, listed(row.get(category or ""))), default=None)
-        )
+        return Product(str(row[key]).strip(), text, min(map(str, listed(row.get(category or ""))), default=None))
 
     collection = Collection.ranked_by_bm25(list(map(product, rows)), grades)
     ids = {each.id for each in collection.products}
     if not any(not ids.isdisjoint(grades[query]) for query in collection.matches):
-        raise LogError(
-            f"No query in {judgments} both matches and judges a product in {catalogue}. Check id_field."
-        )
+        raise LogError(f"No query in {judgments} both matches and judges a product in {catalogue}. Check id_field.")
     return collection
 
 
@@ -93,25 +87,15 @@ def simulate(
     config = config or Config()
     if (catalogue is None) != (judgments is None):
         raise ConfigError("Give both a catalogue and its judgments, or neither for a generated shop.")
-    collection = (
-        read_collection(catalogue, judgments, config, fields)
-        if catalogue and judgments
-        else shop.collection()
-    )
+    collection = read_collection(catalogue, judgments, config, fields) if catalogue and judgments else shop.collection()
     kits = {KIT: config}
     if config.lambda_max:
         kits |= {IMPERSONAL: config.replace(lambda_max=0), UNGATED: config}
     result = compare(collection, scenario or Scenario(), kits, seed, logs=logs)
     if output:
         series = {each.name: each.daily_ndcg for each in result.standings}
-        chart = charts.lines(
-            range(1, result.scenario.days + 1), series, "Day", "nDCG@10", from_zero=False, wide=True
-        )
-        page = (
-            chart
-            if Path(output).suffix == ".svg"
-            else render("pages/simulate.html.j2", r=result, chart=chart)
-        )
+        chart = charts.lines(range(1, result.scenario.days + 1), series, "Day", "nDCG@10", from_zero=False, wide=True)
+        page = chart if Path(output).suffix == ".svg" else render("pages/simulate.html.j2", r=result, chart=chart)
         Path(output).write_text(page, encoding="utf-8")
     return result
 
@@ -137,14 +121,10 @@ def compare(
                 )
                 folder = Path(logs) if logs and name == KIT else database.folder
                 folder.mkdir(parents=True, exist_ok=True)
-                runs[name] = loop.run(
-                    collection, scenario, policy, seed, folder, yesterday, on_day=progress.update
-                )
+                runs[name] = loop.run(collection, scenario, policy, seed, folder, yesterday, on_day=progress.update)
             if bands is None:
                 evidence = policy.learned.evidence if isinstance(policy, Kit) and policy.learned else {}
-                bands = np.array(
-                    [band_of(evidence.get(query, NO_EVIDENCE).ambiguity) for query in collection.matches]
-                )
+                bands = np.array([band_of(evidence.get(query, NO_EVIDENCE).ambiguity) for query in collection.matches])
 
     def standing(name: str, run: loop.Run) -> Standing:
         by_band = {

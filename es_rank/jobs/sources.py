@@ -35,7 +35,7 @@ class Loaded:
 
 
 def names_in(logs: Logs) -> list[str]:
-    return [os.fspath(logs)] if isinstance(logs, str | os.PathLike) else list(map(os.fspath, logs))
+    return [os.fspath(each) for each in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
 
 
 def load(database: Database, logs: Logs, config: Config, engine: Engine | None = None) -> Loaded:

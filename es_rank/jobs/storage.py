@@ -59,9 +59,7 @@ def store(database: Database, side: SideIndex, model: Model, lease: Lease) -> No
 
     outcome = BulkWriter(side.engine, lease.renew).write(actions())
     if outcome.failed or outcome.stopped:
-        raise EngineError(
-            f"Could not write to '{side.name}': {outcome.stopped or outcome.failures[0].reason}."
-        )
+        raise EngineError(f"Could not write to '{side.name}': {outcome.stopped or outcome.failures[0].reason}.")
 
 
 def _documents(database: Database, model: Model) -> Iterator[tuple[str, dict[str, str]]]:
@@ -92,8 +90,6 @@ def stored_values(side: SideIndex, model: Model) -> pa.Table:
     parts = [VALUES.empty_table()]
     for part in range(model.value_parts):
         if (found := side.get(part_id(model, part))) is None:
-            raise EngineError(
-                f"Model {model.version} is no longer whole in '{side.name}'. Run `es-rank update`."
-            )
+            raise EngineError(f"Model {model.version} is no longer whole in '{side.name}'. Run `es-rank update`.")
         parts.append(pq.read_table(io.BytesIO(base64.b64decode(found["_source"]["parquet"]))).cast(VALUES))
     return pa.concat_tables(parts)

@@ -39,16 +39,13 @@ def tune(
         grades = judged.grades(database, judgments) if judgments else None
         load(database, logs, config, target.engine)
         read_logged(database, target)
-        commonest = "SELECT query FROM counts WHERE query IS NOT NULL GROUP BY query ORDER BY sum(impressions) DESC, query LIMIT ?"
+        commonest = """SELECT query FROM counts WHERE query IS NOT NULL
+                       GROUP BY query ORDER BY sum(impressions) DESC, query LIMIT ?"""
         queries = (
-            list(grades)[:MAX_QUERIES]
-            if grades
-            else [query for (query,) in database.rows(commonest, MAX_QUERIES)]
+            list(grades)[:MAX_QUERIES] if grades else [query for (query,) in database.rows(commonest, MAX_QUERIES)]
         )
         if not (matches := matches_for(target, body, queries)):
-            raise LogError(
-                f"No logged query matches anything in '{index}'. Log the query, and check the body."
-            )
+            raise LogError(f"No logged query matches anything in '{index}'. Log the query, and check the body.")
         log.info("Replaying %s queries", len(matches))
         advice = advise(
             *(
@@ -58,9 +55,7 @@ def tune(
             )
         )
     if output:
-        Path(output).write_text(
-            _page(advice, index, "judged relevance" if grades else "clicks"), encoding="utf-8"
-        )
+        Path(output).write_text(_page(advice, index, "judged relevance" if grades else "clicks"), encoding="utf-8")
     return advice
 
 

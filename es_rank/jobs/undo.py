@@ -37,9 +37,7 @@ def rollback(
     lease, state = Lease(side), side.state()
     model = state.current if lease.unfinished else state.previous
     if model is None:
-        raise RefusedError(
-            f"'{index}' has no previous ranking. `es-rank uninstall` returns to plain relevance."
-        )
+        raise RefusedError(f"'{index}' has no previous ranking. `es-rank uninstall` returns to plain relevance.")
     target = replace(target, id_field=model.id_field)
     with scratch_database() as database:
         database.put("snapshot", storage.stored_values(side, model))
@@ -79,9 +77,7 @@ def uninstall(
 
 
 def _target(client: Any, index: str, config: Config) -> Target:
-    target = Target.of(
-        client, index, config.replace(id_field=None, category_field=None, interest_fields=None)
-    )
+    target = Target.of(client, index, config.replace(id_field=None, category_field=None, interest_fields=None))
     check_safe(target.indices, writing=config.write_documents)
     return target
 

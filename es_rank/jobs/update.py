@@ -111,9 +111,7 @@ def update(
             date=model.date.isoformat(),
             fit=model.fit,
             examination_source=weighing.examination.source,
-            notes=[
-                str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing), *about_ids)
-            ],
+            notes=[str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing), *about_ids)],
             dry_run=dry_run,
         )
         is_mapped = all(each.is_mapped for each in target.indices)
@@ -125,9 +123,7 @@ def update(
             if not state.current or state.current.version != model.version:
                 log.info("Storing model %s", model.version)
                 storage.store(database, side, model, lease)
-            before = (
-                arrivals.readings(target.engine, target.indices) if changes > arrivals.MANY_WRITES else None
-            )
+            before = arrivals.readings(target.engine, target.indices) if changes > arrivals.MANY_WRITES else None
             outcome = writing.write_planned(database, target, lease, workers, max_rate)
             result = _with_outcome(result, outcome)
             if outcome.stopped:

@@ -77,9 +77,7 @@ def _put_oldest(database: Database, target: Target, index: Index) -> None:
     database.put("oldest", {name: [hit[name] for hit in hits] for name in ("_id", "_version", "_seq_no")})
 
 
-def write_planned(
-    database: Database, target: Target, lease: Lease, workers: int, max_rate: float | None
-) -> Outcome:
+def write_planned(database: Database, target: Target, lease: Lease, workers: int, max_rate: float | None) -> Outcome:
     if not (total := pending(database)):
         return Outcome()
     log.info("Writing %s documents", f"{total:,}")

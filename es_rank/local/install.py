@@ -44,8 +44,6 @@ async def _download(version: str, prefix: Path) -> None:
             [f"opensearch=={version}", "openjdk=21"],  # 2.19 does not start on a later JDK
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(
-            records, prefix, cache_dir=cache_folder() / "packages", show_progress=sys.stderr.isatty()
-        )
+        await rattler.install(records, prefix, cache_dir=cache_folder() / "packages", show_progress=sys.stderr.isatty())
     except Exception as error:  # rattler's errors share no base class
         raise EngineError(f"Could not download OpenSearch {version}: {error}. Check the network.") from error

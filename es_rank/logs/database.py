@@ -32,9 +32,7 @@ class Database:
             }
         )
         memory = max(MIN_MEMORY_MB, MEMORY_PER_THREAD_MB * self.value("SELECT current_setting('threads')"))
-        self.execute(
-            f"SET memory_limit = '{memory}MB'; SET TimeZone = 'UTC'; SET enable_progress_bar = false"
-        )
+        self.execute(f"SET memory_limit = '{memory}MB'; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
     def execute(self, sql: str, *parameters: Any) -> duckdb.DuckDBPyConnection:
         return self._connection.execute(sql, parameters)
@@ -65,9 +63,7 @@ class Database:
             yield from rows
 
     def arrays(self, sql: str, *parameters: Any) -> dict[str, np.ndarray]:
-        return {
-            name: np.asarray(column) for name, column in self.execute(sql, *parameters).fetchnumpy().items()
-        }
+        return {name: np.asarray(column) for name, column in self.execute(sql, *parameters).fetchnumpy().items()}
 
     def put(self, name: str, table: pa.Table | dict[str, Any]) -> None:
         """Make Python data readable as a table."""

@@ -33,9 +33,7 @@ def records(database: Database, file: str | os.PathLike[str]) -> list[dict[str, 
         result = database.execute(f"FROM {reader}", os.fspath(file))
         names = [column[0] for column in result.description]
         return [
-            dict(zip(names, row, strict=True))
-            for row in result.fetchall()
-            if any(cell is not None for cell in row)
+            dict(zip(names, row, strict=True)) for row in result.fetchall() if any(cell is not None for cell in row)
         ]
     except duckdb.Error as error:
         raise LogError(f"Cannot read {file}: {str(error).splitlines()[0]}") from error
@@ -49,9 +47,7 @@ def column(rows: list[dict[str, Any]], file: object, *names: str) -> str:
             return name
         if plain_name(name) in found:
             return found[plain_name(name)]
-    raise LogError(
-        f"{file} has no column {' or '.join(names)} (found: {', '.join(found.values()) or 'no rows'})."
-    )
+    raise LogError(f"{file} has no column {' or '.join(names)} (found: {', '.join(found.values()) or 'no rows'}).")
 
 
 def grades(database: Database, file: str | os.PathLike[str]) -> Grades:
@@ -61,9 +57,7 @@ def grades(database: Database, file: str | os.PathLike[str]) -> Grades:
             lists = orjson.loads(Path(file).read_bytes())["judgmentRatings"]
             rows = [{"query": each["query"]} | rating for each in lists for rating in each["ratings"]]
         except (ValueError, LookupError, TypeError):
-            raise LogError(
-                f"{file} is not a judgment list with `judgmentRatings`. Give that, or a CSV."
-            ) from None
+            raise LogError(f"{file} is not a judgment list with `judgmentRatings`. Give that, or a CSV.") from None
     else:
         rows = records(database, file)
     query, doc = column(rows, file, "query", "query_text"), column(rows, file, "doc_id")

@@ -76,9 +76,7 @@ def _of_csv(text: str, config: Config) -> Layout:
                 candidates.append((_match(row, config), row, separator, number + 1))
     if not candidates:
         raise NotALogError("it has no header row. Save it as CSV, TSV, JSON Lines or Parquet")
-    columns, header, separator, skip = max(
-        candidates, key=lambda each: (len(each[0]), -each[3], len(each[1]))
-    )
+    columns, header, separator, skip = max(candidates, key=lambda each: (len(each[0]), -each[3], len(each[1])))
     shape = _shape(columns, header, config)
     indices = {ours: header.index(theirs) for ours, theirs in columns.items()}
     return Layout("csv", shape, indices, {}, separator, skip, len(header), columns["doc_id"].strip())
@@ -98,9 +96,7 @@ def _of_json(text: str, config: Config) -> Layout:
     shape = _shape(columns, pointers, config)
     # JSON may leave out an empty key for longer than the head that we read.
     later = {name: f"/{name}" for name in ("search_id", "query", "position", "user_id", "session_id")}
-    return Layout(
-        "json", shape, later | {ours: pointers[theirs] for ours, theirs in columns.items()}, root=root
-    )
+    return Layout("json", shape, later | {ours: pointers[theirs] for ours, theirs in columns.items()}, root=root)
 
 
 def _records(text: str) -> Iterator[dict[str, Any]]:

@@ -46,9 +46,7 @@ class Reading:
     id_fields: Counter[str] = field(default_factory=Counter)
 
 
-def read(
-    database: Database, files: Iterable[LogFile], config: Config, *, allow_nothing: bool = False
-) -> Reading:
+def read(database: Database, files: Iterable[LogFile], config: Config, *, allow_nothing: bool = False) -> Reading:
     database.run("schema")
     reading = Reading()
     for file in files:
@@ -105,9 +103,7 @@ def _read_file(database: Database, file: LogFile, config: Config, reading: Readi
 def _load(database: Database, file: LogFile, found: Layout, config: Config, reading: Reading) -> None:
     number, summary = len(reading.files) - 1, reading.files[-1]
     values = {"file": file, "layout": found, "max_line": MAX_LINE_BYTES, "max_position": MAX_POSITION}
-    actions = {
-        re.sub(r"[\s_-]", "", name.lower()): _BITS[to] for name, to in (_ACTIONS | config.actions).items()
-    }
+    actions = {re.sub(r"[\s_-]", "", name.lower()): _BITS[to] for name, to in (_ACTIONS | config.actions).items()}
     formats = dates.formats(_day_first(database, file.head(), config, values))
     database.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
     template = "read_searches" if found.shape in ("ubi", "metarank") else "read_native"
@@ -174,9 +170,7 @@ def _count_positions_from_one(database: Database, table: str, reading: Reading) 
                    zeros * 5 > count(*) FILTER (position = 1) AS from_zero
             FROM {table} WHERE position IS NOT NULL GROUP BY file, application"""
     )
-    for number, from_zero in database.rows(
-        "SELECT DISTINCT file, from_zero FROM bases ORDER BY from_zero DESC"
-    ):
+    for number, from_zero in database.rows("SELECT DISTINCT file, from_zero FROM bases ORDER BY from_zero DESC"):
         reading.files[number].position_bases.append(0 if from_zero else 1)
     if database.value("SELECT sum(zeros) FROM bases"):
         database.execute(

@@ -54,8 +54,8 @@ def reduce(database: Database, config: Config) -> Reduction:
 
     prepare(database)
     run(TO_SHOWINGS)
-    duplicates = database.value(
-        "SELECT coalesce((SELECT sum(bit_count(kinds)) FROM identified) - (SELECT sum(bit_count(kinds)) FROM showings), 0)"
+    logged, kept = (
+        database.value(f"SELECT sum(bit_count(kinds)) FROM {table}") or 0 for table in ("identified", "showings")
     )
     database.execute(
         """CREATE TABLE user_ids AS SELECT person, user_id FROM events WHERE person = person_of(user_id)
@@ -67,11 +67,9 @@ def reduce(database: Database, config: Config) -> Reduction:
     database.derive("person_clicks")
     database.run("add_counted")
     totals = database.arrow(statement("totals")).to_pylist()[0]
-    database.execute(
-        "DROP TABLE showings; DROP TABLE rolled; DROP VIEW spelt; DROP TABLE tallies; DROP TABLE tallied"
-    )
+    database.execute("DROP TABLE showings; DROP TABLE rolled; DROP VIEW spelt; DROP TABLE tallies; DROP TABLE tallied")
     totals = {name: int(total or 0) for name, total in totals.items()}
-    return Reduction(**totals, duplicates=duplicates, overlapping_days=overlapping_days)
+    return Reduction(**totals, duplicates=logged - kept, overlapping_days=overlapping_days)
 
 
 def _normalise_queries(database: Database) -> None:

@@ -64,16 +64,12 @@ def load(database: Database, file: LogFile, number: int) -> int:
 
 def drop_overlaps(database: Database) -> int:
     """Where rollups and raw events cover the same hours, keep the fullest. Returns the days affected."""
-    spans = database.rows(
-        "SELECT DISTINCT day_rows, file, day, first_ms, last_ms FROM rolled ORDER BY ALL DESC"
-    )
+    spans = database.rows("SELECT DISTINCT day_rows, file, day, first_ms, last_ms FROM rolled ORDER BY ALL DESC")
     kept: dict[int, list[Span]] = defaultdict(list)
     overlapping = set()
     for span in map(Span._make, spans):
         within = "FROM showings WHERE ms BETWEEN ? AND ?"
-        clashes = any(
-            span.first_ms <= other.last_ms and other.first_ms <= span.last_ms for other in kept[span.day]
-        )
+        clashes = any(span.first_ms <= other.last_ms and other.first_ms <= span.last_ms for other in kept[span.day])
         raw = database.value(f"SELECT count(*) {within}", span.first_ms, span.last_ms)
         if clashes or raw:
             overlapping.add(span.day)

@@ -42,9 +42,7 @@ def write_rollup(session: Any, files: list[LogFile], config: Config, output: Pat
         for name, part in {"events": rows.where("kinds > 0"), "rankings": rows.where("kinds = 0")}.items():
             part.createOrReplaceTempView(name)
         # The tasks have normalised the queries already, so here a query's number is its text.
-        rows.selectExpr("query", "query AS spelling", "query AS text").distinct().createOrReplaceTempView(
-            "spellings"
-        )
+        rows.selectExpr("query", "query AS spelling", "query AS text").distinct().createOrReplaceTempView("spellings")
         session.table("spellings").createOrReplaceTempView("query_texts")
         values = reduce.step_values(config, has_rankings=not session.table("rankings").isEmpty())
         for step in (*reduce.TO_SHOWINGS, *reduce.TO_COUNTS):
@@ -67,15 +65,12 @@ def _rows(file: LogFile, config: Config) -> Iterator[pa.RecordBatch]:
                 if each.malformed
             ]
             if database.value("SELECT (SELECT count(*) FROM tallies) + (SELECT count(*) FROM rolled)"):
-                raise LogError(
-                    f"{file.name} holds counts already. Leave it out, and give it to `update` as it is."
-                )
+                raise LogError(f"{file.name} holds counts already. Leave it out, and give it to `update` as it is.")
             rollups.check_dated(database, "SELECT count(*) - count(ms) FROM events")
         except LogError as error:
             notes = [f"!{error}"]  # raised by the driver, without Spark's stack trace around it
         reduce.prepare(database)
-        for batch in (rows := database.batches(_ROWS)):
-            yield batch
+        yield from (rows := database.batches(_ROWS))
         yield pa.RecordBatch.from_pylist([{"kinds": -1, "note": note} for note in notes], rows.schema)
 
 

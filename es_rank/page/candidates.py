@@ -51,9 +51,7 @@ def _new_documents(boost: Boost) -> Json:
                     {"term": {"_index": index}},
                     {
                         "bool": {
-                            "should": [
-                                {"range": {"_seq_no": {"gt": after, "lte": up_to}}} for after, up_to in spans
-                            ]
+                            "should": [{"range": {"_seq_no": {"gt": after, "lte": up_to}}} for after, up_to in spans]
                         }
                     },
                 ],
@@ -77,11 +75,7 @@ def nearby(organic: list[Hit], size: int, boost: Boost, reader: Reader) -> Candi
         if name == NEW:
             return NOTHING
         reach = organic[max(0, end - NEARBY_PAGES * size) : end + NEARBY_PAGES * size]
-        hits = [
-            hit
-            for hit in reach
-            if not hit.pinned and is_candidate(name, hit) and reader.passes(hit, PROMOTABLE)
-        ]
+        hits = [hit for hit in reach if not hit.pinned and is_candidate(name, hit) and reader.passes(hit, PROMOTABLE)]
         return Ranked(sorted(hits, key=lambda hit: -hit.relevance), complete=True)
 
     return candidates

@@ -47,9 +47,7 @@ def tail_quota(config: Config, size: int) -> int:
 
 
 class Composer:
-    def __init__(
-        self, organic: list[Hit], candidates: Candidates, config: Config, boost: Boost, seed: str
-    ) -> None:
+    def __init__(self, organic: list[Hit], candidates: Candidates, config: Config, boost: Boost, seed: str) -> None:
         self._organic, self._candidates = deque(organic), candidates
         self._config, self._boost, self._rng = config, boost, random.Random(seed)
         self._shown: set[Hashable] = set()

@@ -2,8 +2,8 @@
 
 Two searches go out together. One rescores a window of the most relevant matches. The other scores the few
 champions in full: documents with evidence for this query, a business filter's matches, and those with a lift
-above a threshold. Any other document is less relevant than the window's edge and less popular than the threshold, which bounds its score.
-This is the threshold algorithm of Fagin, Lotem and Naor (2001).
+above a threshold. Any other document is less relevant than the window's edge and less popular than the threshold,
+which bounds its score. This is the threshold algorithm of Fagin, Lotem and Naor (2001).
 """
 
 import math
@@ -51,9 +51,7 @@ def window_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json:
     multipliers = boost.wrap(MATCH_ALL, boost.document_functions + sunk)
     # The second rescorer only makes each shard keep one hit more than the first rescores: its edge.
     rescore = [
-        rescorer(
-            multipliers, shortcut.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE
-        ),
+        rescorer(multipliers, shortcut.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE),
         rescorer({"match_none": {}}, shortcut.window),
     ]
     return {
@@ -86,9 +84,7 @@ def _only_filters(query: Json | None) -> bool:
     return bool(clauses.get("filter") or not clauses.get("should"))
 
 
-def prove(
-    window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader
-) -> Proof:
+def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader) -> Proof:
     raws = window["hits"]["hits"]
     edges = [float(raw["_score"]) / EDGE_SCALE for raw in raws if float(raw["_score"]) > _SCALED]
     inside = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
@@ -96,11 +92,7 @@ def prove(
     best = reader.hits(champions, boosted=True) if champions else []
     hits = sorted(others + best, key=lambda hit: -hit.score)
     page = hits[:depth]
-    if (
-        len(edges) > boost.model.shards
-        or _has_close_call(hits[: depth + 1])
-        or (page and page[-1].score <= 0)
-    ):
+    if len(edges) > boost.model.shards or _has_close_call(hits[: depth + 1]) or (page and page[-1].score <= 0):
         return Proof(None, None)
 
     # A reply that was cut short must reach down to the page's last score.
@@ -123,13 +115,9 @@ def prove(
     threshold = _as_float(max(0.99 * boost.lift_needed(lowest / edge / (1 + 2 * _ROUNDING)), NEUTRAL))
     if lowest > bound * (1 + _ROUNDING) or (can_tie and lowest >= bound * (1 - _ROUNDING)):
         leaner = shortcut._replace(threshold=threshold)
-        from_window = sum(hit.score >= lowest for hit in inside)
-        from_champions = sum(_is_champion(hit, leaner, boost, reader) for hit in page)
-        leaner = Shortcut(
-            shortcut.window,
-            *(min(count + _SPARE_HITS, depth) for count in (from_window, from_champions)),
-            threshold,
-        )
+        from_window = sum(hit.score >= lowest for hit in inside) + _SPARE_HITS
+        from_champions = sum(_is_champion(hit, leaner, boost, reader) for hit in page) + _SPARE_HITS
+        leaner = leaner._replace(from_window=min(from_window, depth), from_champions=min(from_champions, depth))
         return Proof(page, None if _has_few_matches(window) else leaner)
     if threshold < shortcut.threshold:
         return Proof(None, shortcut._replace(threshold=threshold, from_champions=depth))
@@ -156,9 +144,7 @@ def _has_few_matches(response: Json) -> bool:
 
 def _has_close_call(hits: list[Hit]) -> bool:
     """Different multipliers that meet by coincidence: only one search over both knows their order."""
-    return any(
-        a.score - b.score <= 3e-7 * a.score and a.multiplier != b.multiplier for a, b in pairwise(hits)
-    )
+    return any(a.score - b.score <= 3e-7 * a.score and a.multiplier != b.multiplier for a, b in pairwise(hits))
 
 
 def _as_float(value: float) -> float:

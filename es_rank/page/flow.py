@@ -42,9 +42,7 @@ Flow = Generator[Searches, Searches, Found]
 
 
 class PageFlow:
-    def __init__(
-        self, request: Request, config: Config, boost: Boost, seed: str, personal: Personal | None
-    ) -> None:
+    def __init__(self, request: Request, config: Config, boost: Boost, seed: str, personal: Personal | None) -> None:
         self._request, self._config, self._boost, self._seed = request, config, boost, seed
         self._mode = request.mode(boost.model)
         is_nearby = self._mode is Mode.NEARBY
@@ -76,17 +74,13 @@ class PageFlow:
     def _nearby(self) -> Flow:
         request = self._request
         promotes = self._config.explore or self._config.tail_floor
-        depth = max(
-            request.end + (candidates.NEARBY_PAGES * request.size if promotes else 0), self._least_depth
-        )
+        depth = max(request.end + (candidates.NEARBY_PAGES * request.size if promotes else 0), self._least_depth)
         depth = min(depth, self._boost.model.max_window)
         main = self._reader.asking(rewrite(self._body, self._boost)) | {"size": depth}
         replies = yield {MAIN: main} | self._aggregations()
         organic = self._personalised(self._reader.hits(replies[MAIN], boosted=True))
         lists = candidates.nearby(organic, request.size, self._boost, self._reader)
-        hits = Composer(organic, lists, self._config, self._boost, self._seed).page(
-            request.start, request.size
-        )
+        hits = Composer(organic, lists, self._config, self._boost, self._seed).page(request.start, request.size)
         return Found(_merged(replies, organic), hits)
 
     def _full(self, approach: Approach | None) -> Flow:
@@ -96,24 +90,16 @@ class PageFlow:
             exact.first_shortcut(depth, boost),
             candidates.first_depths(config, boost, request.size, request.end),
         )
-        is_deep = request.start >= DEEP and not any(
-            name.lstrip("_").startswith("source") for name in request.params
-        )
+        is_deep = request.start >= DEEP and not any(name.lstrip("_").startswith("source") for name in request.params)
         listing = without(self._body, *_FETCHED) | {"_source": False} if is_deep else self._body
         main = self._reader.asking(without(listing, "min_score"))
         aside = without(main, *_ONCE) | {"track_total_hits": False}
 
         def list_search(name: str, count: int) -> Json:
-            return aside | candidates.search(
-                name, self._body, min(count, boost.model.max_window), config, boost
-            )
+            return aside | candidates.search(name, self._body, min(count, boost.model.max_window), config, boost)
 
         sent = self._organic_searches(main, aside, depth, shortcut)
-        replies = (
-            yield sent
-            | self._aggregations()
-            | {name: list_search(name, count) for name, count in depths.items()}
-        )
+        replies = yield sent | self._aggregations() | {name: list_search(name, count) for name, count in depths.items()}
         while True:
             if shortcut is None:
                 organic: list[Hit] | None = self._reader.hits(replies[MAIN], boosted=True)
@@ -182,9 +168,7 @@ class PageFlow:
             for index, ids in by_index.items()
         ]
         query = {"bool": {"must": matching(self._body, floor=False), "filter": {"bool": {"should": named}}}}
-        size = min(
-            len(hits) * self._boost.model.shards, self._boost.model.max_window
-        )  # routing lets ids repeat
+        size = min(len(hits) * self._boost.model.shards, self._boost.model.max_window)  # routing lets ids repeat
         body = without(self._body, "min_score", *_ONCE) | {
             "query": query,
             "size": size,

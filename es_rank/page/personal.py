@@ -24,16 +24,12 @@ def interests_in(fields: Json, interest_fields: Iterable[str]) -> list[str]:
     return [interest_name(field, value) for field in interest_fields for value in fields.get(field, ())]
 
 
-def affinities(
-    session: Iterable[str], profile: Mapping[str, float], dismissed: Iterable[str]
-) -> dict[str, float]:
+def affinities(session: Iterable[str], profile: Mapping[str, float], dismissed: Iterable[str]) -> dict[str, float]:
     """`session` names an interest once for each time it was just seen."""
     unwanted = set(dismissed)
     seen = Counter(interest for interest in session if interest not in unwanted)
     weight = PROFILE_BESIDE_SESSION if seen else 1.0
-    merged = {
-        interest: weight * affinity for interest, affinity in profile.items() if interest not in unwanted
-    }
+    merged = {interest: weight * affinity for interest, affinity in profile.items() if interest not in unwanted}
     most = max(seen.values(), default=1)
     return merged | {interest: max(count / most, merged.get(interest, 0)) for interest, count in seen.items()}
 
@@ -52,7 +48,5 @@ def personalised(organic: list[Hit], personal: Personal) -> list[Hit]:
     ]
     reordered = []
     for place, origin in enumerate(sorted(range(len(head)), key=lambda n: -blends[n])):
-        reordered.append(
-            replace(head[origin], moved_by=favourites[origin]) if place < origin else head[origin]
-        )
+        reordered.append(replace(head[origin], moved_by=favourites[origin]) if place < origin else head[origin])
     return organic[:start] + reordered + organic[start + len(head) :]

@@ -18,9 +18,7 @@ _UNKNOWN, _TRUE = [NEUTRAL], [True]
 class Reader:
     """`tests` are filters, by name, whose match each hit should report."""
 
-    def __init__(
-        self, body: Json, boost: Boost, tests: dict[str, Json], more_fields: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, body: Json, boost: Boost, tests: dict[str, Json], more_fields: Sequence[str] = ()) -> None:
         self._boost, self._id_field, self._tests = boost, boost.model.id_field, tests | boost.filters
         self._interest_fields = [name for name in boost.model.interest_fields if name in more_fields]
         self._theirs = listed(body.get("docvalue_fields"))
@@ -29,9 +27,7 @@ class Reader:
         named = {_name(each) for each in self._theirs}
         self._asked = [name for name in dict.fromkeys(ours) if name not in named]
         wanted = [
-            _name(each)
-            for key in ("docvalue_fields", "fields", "stored_fields")
-            for each in listed(body.get(key))
+            _name(each) for key in ("docvalue_fields", "fields", "stored_fields") for each in listed(body.get(key))
         ]
         wanted += listed(body.get("collapse", {}).get("field"))
         self._hidden = [name for name in self._asked if not any(_covers(each, name) for each in wanted)]
@@ -41,9 +37,7 @@ class Reader:
         if "_none_" in listed(body.get("stored_fields")):  # it would drop the ids
             asked = without(asked, "stored_fields") | {"_source": False}
         if self._tests:
-            named = [
-                {"bool": {"filter": test, "_name": NAME_PREFIX + name}} for name, test in self._tests.items()
-            ]
+            named = [{"bool": {"filter": test, "_name": NAME_PREFIX + name}} for name, test in self._tests.items()]
             asked["post_filter"] = {"bool": {"filter": body.get("post_filter", MATCH_ALL), "should": named}}
         return asked
 

@@ -43,9 +43,7 @@ class Page:
                 "event_attributes": {
                     "object": {"object_id": each["doc_id"], "object_id_field": self.id_field or "_id"},
                     "position": {"ordinal": each["position"]},
-                    "es_rank": {
-                        name: each[name] for name in ("slot", "propensity", "relevance", "model_version")
-                    },
+                    "es_rank": {name: each[name] for name in ("slot", "propensity", "relevance", "model_version")},
                 },
             }
             for each in self.impressions

@@ -11,9 +11,7 @@ SCORE_FLOOR = 2.0**-44
 MATCH_ALL: Json = {"match_all": {}}
 
 _PINNING = {"pinned", "rule", "rule_query"}
-_FUSED = (
-    "fuses several rankings after the shards have scored them, so no multiplier can reach its final scores"
-)
+_FUSED = "fuses several rankings after the shards have scored them, so no multiplier can reach its final scores"
 _REFUSED = {
     "retriever": "A body with `retriever` takes no query or rescore beside it",
     "rank": f"A body with `rank` {_FUSED}",
@@ -51,9 +49,7 @@ def clauses(query: Any) -> Iterator[str]:
 
 
 def sort_keys(body: Json) -> list[str]:
-    return [
-        key for item in listed(body.get("sort")) for key in (item if isinstance(item, Mapping) else [item])
-    ]
+    return [key for item in listed(body.get("sort")) for key in (item if isinstance(item, Mapping) else [item])]
 
 
 def ordered_by_score(body: Json) -> bool:

@@ -38,12 +38,8 @@ class Boost:
         w_query = 0.0 if evidence is None else config.w_query
         self.neutral = 1 + w_query * NEUTRAL_POP
         self.business = config.business
-        self.cap = (
-            (1 + config.w) * (1 + w_query) * math.prod(1 + signal.w for signal in self.business.values())
-        )
-        self.filters = {
-            name: signal.filter for name, signal in self.business.items() if signal.filter is not None
-        }
+        self.cap = (1 + config.w) * (1 + w_query) * math.prod(1 + signal.w for signal in self.business.values())
+        self.filters = {name: signal.filter for name, signal in self.business.items() if signal.filter is not None}
         self.ambiguity = evidence.ambiguity if evidence else 0.0
 
         # Gamma posteriors of each pair's lift, as (shape, rate).
@@ -53,9 +49,7 @@ class Boost:
             key: (shape + clicks, shape + examinations * model.fit.pair_prior)
             for key, clicks, examinations in zip(*(evidence or NO_EVIDENCE)[:3], strict=True)
         }
-        self.settled = {
-            key: None for key, (_, rate) in self.posteriors.items() if rate - shape >= SETTLED_CLICKS
-        }
+        self.settled = {key: None for key, (_, rate) in self.posteriors.items() if rate - shape >= SETTLED_CLICKS}
 
         # The pairs whose multiplier is not the neutral one, relative to it.
         lifts = {key: a / b for key, (a, b) in self.posteriors.items() if w_query}

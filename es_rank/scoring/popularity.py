@@ -12,9 +12,7 @@ from es_rank.rendering import render
 
 @cache
 def painless(transform: str) -> str:
-    source = render(
-        "painless/popularity.j2", transform=transform, field=LIFT, neutral=NEUTRAL, max_lift=MAX_LIFT
-    )
+    source = render("painless/popularity.j2", transform=transform, field=LIFT, neutral=NEUTRAL, max_lift=MAX_LIFT)
     return " ".join(source.split())
 
 
@@ -46,6 +44,4 @@ class Popularity:
 
     def function(self, w: float, scale: float) -> dict[str, Any]:
         """`scale × (1 + w·pop)` as a function_score function."""
-        return {
-            "script_score": {"script": {"source": painless(self.transform), "params": self.params(w, scale)}}
-        }
+        return {"script_score": {"script": {"source": painless(self.transform), "params": self.params(w, scale)}}}

@@ -25,9 +25,7 @@ class Call(NamedTuple):
         if self.timeout is None:
             return getattr(client, self.method)(**self.arguments)
         if is_elasticsearch(client):
-            return getattr(client.options(request_timeout=self.timeout, max_retries=0), self.method)(
-                **self.arguments
-            )
+            return getattr(client.options(request_timeout=self.timeout, max_retries=0), self.method)(**self.arguments)
         return getattr(client, self.method)(**self.arguments, request_timeout=self.timeout)
 
 

@@ -18,14 +18,10 @@ from es_rank.serving.published import TIMEOUT_SECONDS, Published
 MAX_RECENT = 50
 Recent = Iterable[str | int | Mapping[str, Any]]
 
-_DISMISS = (
-    "if (!ctx._source.dismissed.contains(params.interest)) { ctx._source.dismissed.add(params.interest) }"
-)
+_DISMISS = "if (!ctx._source.dismissed.contains(params.interest)) { ctx._source.dismissed.add(params.interest) }"
 
 
-def interests(
-    published: Published, model: Model, user_id: str | None, recent: Recent = ()
-) -> Calls[dict[str, float]]:
+def interests(published: Published, model: Model, user_id: str | None, recent: Recent = ()) -> Calls[dict[str, float]]:
     """In one round trip, and never cached, so that a dismissal holds from the next search on every server."""
     items = list([recent] if isinstance(recent, str | Mapping) else recent)[-MAX_RECENT:]
     session = [

@@ -70,9 +70,7 @@ class Searching:
             self.index, body | {"fields": [*theirs, id_field]} if asks_id else body, request.params
         )
         drop_id = asks_id and not {"fields", "docvalue_fields", "collapse"} & body.keys()
-        return page_of(
-            response, unranked(response, id_field, drop_id=drop_id), request, visit, None, id_field
-        )
+        return page_of(response, unranked(response, id_field, drop_id=drop_id), request, visit, None, id_field)
 
     def _ranked(self, request: Request, visit: Visit, recent: Recent, model: Model) -> Calls[Found]:
         boost = yield from self.published.boost(model, visit.query)
@@ -84,9 +82,7 @@ class Searching:
         visitor = visit.session_id or visit.user_id
         if visitor and "preference" not in params and "pit" not in body:
             # Replicas order ties differently, so a session keeps to one.
-            params = params | {
-                "preference": hashlib.sha256(str(visitor).encode(errors="replace")).hexdigest()[:8]
-            }
+            params = params | {"preference": hashlib.sha256(str(visitor).encode(errors="replace")).hexdigest()[:8]}
         seed = seed_for(visitor or model.version, visit.query)
         key = hash((model.version, visit.query, selection, request.start, request.size, personal is None))
         with self._lock:

@@ -35,9 +35,7 @@ def naive(cells: Cells) -> np.ndarray:
     return np.asarray(cells.by_pair(cells.clicks) / cells.by_pair(cells.impressions))
 
 
-def doubly_robust(
-    cells: Cells, model: ClickModel, least: np.ndarray | float, guess: np.ndarray | float
-) -> np.ndarray:
+def doubly_robust(cells: Cells, model: ClickModel, least: np.ndarray | float, guess: np.ndarray | float) -> np.ndarray:
     """`least` clips exposure from below. Where it binds, the estimate leans on `guess`."""
     exposure = cells.exposure(model.alpha)
     surprise = cells.by_pair(cells.clicks) - cells.exposure(model.beta) - exposure * guess
@@ -94,7 +92,5 @@ def with_trust(cells: Cells, examination: np.ndarray) -> ClickModel:
         relevance = np.clip(cells.by_pair(clicked + skipped) / cells.by_pair(shown), 1e-4, 1 - 1e-4)
         # Ten impressions' worth of the starting point hold a position with no evidence where it was.
         if_relevant = (by_position(clicked) + 10 * start[0]) / (by_position(clicked + skipped) + 10)
-        if_not = (by_position(clicks - clicked) + 10 * start[1]) / (
-            by_position(shown - clicked - skipped) + 10
-        )
+        if_not = (by_position(clicks - clicked) + 10 * start[1]) / (by_position(shown - clicked - skipped) + 10)
     return ClickModel(np.maximum(if_relevant - if_not, 1e-3), if_not)

@@ -75,11 +75,7 @@ def estimate(within_ranking: Cells, pooled: Callable[[], Cells] | None = None) -
     errors = np.r_[0, np.sqrt(np.diag(posterior.covariance))]
     typical = float(errors[1:10].mean())
     return Examination(
-        "measured"
-        if typical < MEASURED_ERROR
-        else "partly measured"
-        if typical < LEANING_ERROR
-        else "default",
+        "measured" if typical < MEASURED_ERROR else "partly measured" if typical < LEANING_ERROR else "default",
         *(_rounded(curve * np.exp(sign * 1.96 * errors)) for sign in (0, -1, 1)),
     )
 

@@ -23,18 +23,12 @@ def judge(
     database: Database, config: Config, estimator: str, metric: str, vectors_of: Vectors
 ) -> tuple[pa.Table, float | None]:
     """The judgments, sorted by query, and IPSsim's α."""
-    last_earlier = database.value(
-        "SELECT quantile_disc(day, ?) FROM (SELECT DISTINCT day FROM usable)", 1 - HELD_OUT
-    )
+    last_earlier = database.value("SELECT quantile_disc(day, ?) FROM (SELECT DISTINCT day FROM usable)", 1 - HELD_OUT)
     database.derive("judged_cells", held_out_after=last_earlier or 0)
     found = database.arrays("SELECT pair, position, impressions, clicks, later FROM judged_cells")
     if not len(later := found.pop("later")):
-        raise LogError(
-            "Judgments need impressions with their queries, and these logs have none. Log page.impressions."
-        )
-    pairs = database.arrow(
-        "SELECT query, doc_id FROM judged_cells GROUP BY pair, query, doc_id ORDER BY pair"
-    )
+        raise LogError("Judgments need impressions with their queries, and these logs have none. Log page.impressions.")
+    pairs = database.arrow("SELECT query, doc_id FROM judged_cells GROUP BY pair, query, doc_id ORDER BY pair")
     queries, documents = (
         pairs[name].combine_chunks().dictionary_encode().indices.to_numpy() for name in ("query", "doc_id")
     )
@@ -107,12 +101,8 @@ def judge(
 
 def _from_other_queries(clicks: np.ndarray, examinations: np.ndarray, documents: np.ndarray) -> np.ndarray:
     """Each pair's document's shrunk rate, leaving the pair itself out."""
-    fitted = prior.fit(
-        prior.Sums(clicks, examinations, examinations, np.zeros(len(clicks))), DOCUMENT_PRIOR_CLICKS
-    )
+    fitted = prior.fit(prior.Sums(clicks, examinations, examinations, np.zeros(len(clicks))), DOCUMENT_PRIOR_CLICKS)
     # No one query speaks for a document with more than the prior's strength.
     share = fitted.strength / (examinations + fitted.strength)
-    got, looked = (
-        np.bincount(documents, share * each)[documents] - share * each for each in (clicks, examinations)
-    )
+    got, looked = (np.bincount(documents, share * each)[documents] - share * each for each in (clicks, examinations))
     return np.asarray((got + fitted.strength * fitted.mean) / (looked + fitted.strength))

@@ -57,16 +57,12 @@ def fit(sums: Sums, min_prior_clicks: float) -> Prior:
     return Prior(mean, strength)
 
 
-def group_lifts(
-    sums: Sums, groups: np.ndarray, count: int, prior: Prior, min_prior_clicks: float
-) -> np.ndarray:
+def group_lifts(sums: Sums, groups: np.ndarray, count: int, prior: Prior, min_prior_clicks: float) -> np.ndarray:
     """Each group's prior over the global one. Group -1 means none."""
     grouped = groups >= 0
     # No item passes up more than the prior's strength, so one best-seller cannot speak for its category.
     share = (prior.strength / (sums.examinations + prior.strength))[grouped]
-    clicks, examinations = (
-        np.bincount(groups[grouped], share * column[grouped], count) for column in sums[:2]
-    )
+    clicks, examinations = (np.bincount(groups[grouped], share * column[grouped], count) for column in sums[:2])
     totals = Sums(clicks, examinations, examinations, np.zeros(count))
     between = fit(totals, min_prior_clicks)
     return Prior(prior.mean, between.strength).lifts(totals)

@@ -25,12 +25,8 @@ def build_profiles(
 ) -> None:
     """`controls` holds what each person, by key, has dismissed or had forgotten."""
     users = database.arrow("SELECT DISTINCT user_id FROM person_clicks")["user_id"]
-    database.put(
-        "person_keys", {"user_id": users, "key": pa.array(map(key_of, users.to_pylist()), pa.string())}
-    )
-    database.put(
-        "controls", pa.Table.from_pylist([{"key": key, **each} for key, each in controls.items()], _CONTROLS)
-    )
+    database.put("person_keys", {"user_id": users, "key": pa.array(map(key_of, users.to_pylist()), pa.string())})
+    database.put("controls", pa.Table.from_pylist([{"key": key, **each} for key, each in controls.items()], _CONTROLS))
     half_life = 7 * config.profile_half_life_weeks
     database.derive(
         "profiles",

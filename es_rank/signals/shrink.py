@@ -72,9 +72,7 @@ def shrink(database: Database, weighing: Weighing, config: Config, catalogue_siz
     pairs = _shrink_pairs(database, weighing, config)
     rate = fitted.mean * weighing.dispersion
     median, p99 = np.quantile(lifts[engaged], [0.5, 0.99]) if engaged.any() else (1.0, 1.0)
-    figures = _rounded(
-        np.array([rate, fitted.strength, rate * median, rate * max(p99, 1), pairs.mean, pairs.strength])
-    )
+    figures = _rounded(np.array([rate, fitted.strength, rate * median, rate * max(p99, 1), pairs.mean, pairs.strength]))
     return Fit(weighing.basis, *figures.tolist(), examination=weighing.examination.curve)  # type: ignore[misc]
 
 

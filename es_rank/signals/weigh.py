@@ -44,9 +44,7 @@ def weigh(database: Database, config: Config, today: int, *, age_from_today: boo
     past = [each for each in days if each.day is None or each.day <= today]
     if not any(each.engaged for each in past):
         when = " up to now" if len(past) < len(days) else ""
-        raise LogError(
-            f"The logs hold no click, cart or purchase{when}. `es-rank check` shows what was read."
-        )
+        raise LogError(f"The logs hold no click, cart or purchase{when}. `es-rank check` shows what was read.")
     day = today if age_from_today else max((each.day for each in past if each.day is not None), default=today)
 
     def recent(chosen: list[_Day], half_life: float) -> float:

@@ -1,6 +1,8 @@
 """How close the estimated examination curve comes to a known one, on simulated clicks and on RankLens."""
 
 import argparse
+import gzip
+import json
 import tempfile
 from pathlib import Path
 
@@ -34,9 +36,7 @@ def simulated_counts(curve, searches, updates, seed):
         upper = rng.integers(PAGE - 1, size=len(swapped))
         pages[swapped, upper], pages[swapped, upper + 1] = pages[swapped, upper + 1], pages[swapped, upper]
         clicks = rng.random(pages.shape) < appeal[queries[:, None], pages] * curve
-        cells, which = np.unique(
-            (queries[:, None] * CANDIDATES + pages) * PAGE + POSITIONS - 1, return_inverse=True
-        )
+        cells, which = np.unique((queries[:, None] * CANDIDATES + pages) * PAGE + POSITIONS - 1, return_inverse=True)
         shown, chosen = np.bincount(which.ravel()), np.bincount(which.ravel(), clicks.ravel()).astype(int)
         query, document, place = np.unravel_index(cells, (QUERIES, CANDIDATES, PAGE))
         np.add.at(clicked, (query, document), chosen)
@@ -85,23 +85,17 @@ def pbm_em(rows):
 
 def ranklens(folder):
     """Its lists are in random order, so the raw click rate of each place is the truth."""
-    import gzip
-    import json
-
     with gzip.open(folder / "events.jsonl.gz") as lines:
         events = list(map(json.loads, lines))
-    lists = {
-        each["id"]: [item["id"] for item in each["items"]] for each in events if each["event"] == "ranking"
-    }
+    lists = {each["id"]: [item["id"] for item in each["items"]] for each in events if each["event"] == "ranking"}
     clicks = np.bincount(
         [lists[each["ranking"]].index(each["item"]) for each in events if each["event"] == "interaction"]
     )
     rates = clicks / len(lists)
     found = np.array(es_rank.check(folder).examination)
     errors = (found * rates.sum() / found.sum() - rates) / np.sqrt(rates * (1 - rates) / len(lists))
-    print(
-        f"\nRankLens, in standard errors of the truth: typical {np.sqrt(np.mean(errors**2)):.1f}, largest {np.abs(errors).max():.1f}"
-    )
+    typical = np.sqrt(np.mean(errors**2))
+    print(f"\nRankLens, in standard errors of the truth: typical {typical:.1f}, largest {np.abs(errors).max():.1f}")
 
 
 def main():
@@ -109,9 +103,7 @@ def main():
     parser.add_argument("data", type=Path, nargs="?", help="the folder that holds ranklens/")
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
-    common.print_header(
-        "True curve", "Updates", "es_rank", "Adjacent ratios", "PBM EM", "Truth within the interval"
-    )
+    common.print_header("True curve", "Updates", "es_rank", "Adjacent ratios", "PBM EM", "Truth within the interval")
     for updates in (1, 25):
         for name, curve in CURVES.items():
             errors, covered = [], []

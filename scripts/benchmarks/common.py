@@ -61,9 +61,7 @@ def load_catalogue(client, index, documents, shards=1, clicks=None):
         rng, lines = np.random.default_rng(start), []
         drawn = words[rng.choice(VOCABULARY, (_BATCH, 52), p=frequency / frequency.sum())]
         sizes = rng.integers((3, 22, 0, 0), (13, 53, 30, 100), (_BATCH, 4)).tolist()
-        for n, row, (title, end, category, margin) in zip(
-            range(start, documents), drawn, sizes, strict=False
-        ):
+        for n, row, (title, end, category, margin) in zip(range(start, documents), drawn, sizes, strict=False):
             source = {"title": " ".join(row[:title]), "description": " ".join(row[12:end])}
             source |= {"category": f"c{category}", "margin": margin / 100}
             source |= {"clicks": int(clicks[n])} if clicks is not None and clicks[n] else {}
@@ -123,6 +121,4 @@ def interval(values, places=3):
     values = [value for value in values if value is not None]
     if len(values) < 2:
         return f"{values[0]:.{places}f}" if values else "n/a"
-    return (
-        f"{np.mean(values):.{places}f} ± {stats.t.ppf(0.975, len(values) - 1) * stats.sem(values):.{places}f}"
-    )
+    return f"{np.mean(values):.{places}f} ± {stats.t.ppf(0.975, len(values) - 1) * stats.sem(values):.{places}f}"

@@ -57,9 +57,7 @@ def ndcg(scores, grades, queries):
         discount = 1 / np.log2(np.arange(2, min(len(gains), 10) + 2))
         if gains.any():
             results.append(
-                gains[np.argsort(-scores[queries == query])][:10]
-                @ discount
-                / (np.sort(gains)[::-1][:10] @ discount)
+                gains[np.argsort(-scores[queries == query])][:10] @ discount / (np.sort(gains)[::-1][:10] @ discount)
             )
     return results
 
@@ -138,9 +136,7 @@ def main():
                 rng, train = np.random.default_rng(run), queries % 5 != run
                 few = train & np.isin(queries, rng.choice(np.unique(queries[train]), 3))
                 scores = regress(features[few], grades[few]).predict(features[train])
-                impressions, clicks, searches = logged(
-                    scores, grades[train], queries[train], model, 10**power, rng
-                )
+                impressions, clicks, searches = logged(scores, grades[train], queries[train], model, 10**power, rng)
                 least = searches * min(1, 100 / np.sqrt(searches * len(np.unique(queries[train]))))
                 judged, labels, alpha = labels_by_estimator(
                     features[train], queries[train], impressions, clicks, model, least

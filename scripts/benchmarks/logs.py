@@ -47,9 +47,7 @@ def with_pandas(file):
     """Duplicates, bots, votes, decay, position and shrinkage. It is spared estimating the curve and the priors."""
     import pandas as pd
 
-    events = (
-        pd.read_parquet(file) if file.endswith("parquet") else pd.read_csv(file, parse_dates=["timestamp"])
-    )
+    events = pd.read_parquet(file) if file.endswith("parquet") else pd.read_csv(file, parse_dates=["timestamp"])
     events = events.drop_duplicates(["search_id", "doc_id", "action"])
     clicks = events.loc[events.action == "click", ["search_id", "doc_id"]].assign(clicked=1)
     shown = events[events.action == "impression"].merge(clicks, how="left").fillna({"clicked": 0})
@@ -57,17 +55,13 @@ def with_pandas(file):
     shown["day"] = shown.timestamp.dt.floor("D")
     activity = shown.groupby(["user_id", "day"]).clicked
     shown = shown[(activity.transform("size") <= 2000) & (activity.transform("sum") <= 100)]
-    votes = shown.sort_values("clicked", ascending=False).drop_duplicates(
-        ["user_id", "query", "doc_id", "day"]
-    )
+    votes = shown.sort_values("clicked", ascending=False).drop_duplicates(["user_id", "query", "doc_id", "day"])
     decay = 0.5 ** ((votes.day.max() - votes.day).dt.days / 30)
     votes = votes.assign(clicks=decay * votes.clicked, examinations=decay / votes.position)
     pairs = votes.groupby(["query", "doc_id"])[["clicks", "examinations"]].sum()
     documents = pairs.groupby("doc_id").sum()
     for table in (pairs, documents):
-        table["rate"] = (table.clicks + 10 * table.clicks.sum() / table.examinations.sum()) / (
-            table.examinations + 10
-        )
+        table["rate"] = (table.clicks + 10 * table.clicks.sum() / table.examinations.sum()) / (table.examinations + 10)
     pairs[votes.groupby("query").user_id.nunique().reindex(pairs.index, level="query") >= 3]
     return len(clicks)
 
@@ -88,9 +82,7 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 file = Path(folder, f"events.{kind}")
                 with duckdb.connect() as connection:
-                    connection.execute(
-                        "SET enable_progress_bar = false; SET preserve_insertion_order = false"
-                    )
+                    connection.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
                     (count,) = connection.execute(
                         f"COPY ({EVENTS.format(searches=int(rows / 10.83))}) TO '{file}'"
                     ).fetchone()

@@ -62,11 +62,7 @@ class KitWithTextPrior(Kit):
         known = self.learned.documents
         lifts = np.array([known.get(key, (1,))[0] for key in self._ids])[self._nearest].mean(axis=1)
         known.update(
-            {
-                key: (lift, False, False)
-                for key, lift in zip(self._ids, lifts.tolist(), strict=True)
-                if key not in known
-            }
+            {key: (lift, False, False) for key, lift in zip(self._ids, lifts.tolist(), strict=True) if key not in known}
         )
 
 
@@ -118,9 +114,7 @@ def main():
         personal = Config(lambda_max=0.3, category_field="category")
         default = start("esci", Scenario(), {KIT: Config()}, options.seeds)
         worlds = {world: start(*how, {KIT: Config()}) for world, how in WORLDS.items()}
-        tastes = start(
-            "shop", TASTES, {KIT: personal, IMPERSONAL: personal.replace(lambda_max=0), UNGATED: personal}
-        )
+        tastes = start("shop", TASTES, {KIT: personal, IMPERSONAL: personal.replace(lambda_max=0), UNGATED: personal})
         ablations = {
             name: start("esci", Scenario(), settings and {KIT: Config(**settings)})
             for name, settings in ABLATIONS.items()
@@ -137,19 +131,14 @@ def main():
             )
             for name in ("BM25", "Per-query counts"):
                 if any(np.greater(means(finished(jobs), name), rows[0])):
-                    common.print_row(
-                        f"{world}: {name}", *(f"{value:.2f}" for value in means(finished(jobs), name))
-                    )
+                    common.print_row(f"{world}: {name}", *(f"{value:.2f}" for value in means(finished(jobs), name)))
         common.print_header("nDCG@10 by entropy band", "Low", "Middle", "High", "All")
         for name in (IMPERSONAL, KIT, UNGATED):
             runs = finished(tastes)
             bands = [
-                [run[name].ndcg_by_entropy.get(band, np.nan) for run in runs]
-                for band in ("low", "middle", "high")
+                [run[name].ndcg_by_entropy.get(band, np.nan) for run in runs] for band in ("low", "middle", "high")
             ]
-            common.print_row(
-                name, *(f"{np.nanmean(each):.3f}" for each in bands), f"{means(runs, name)[0]:.3f}"
-            )
+            common.print_row(name, *(f"{np.nanmean(each):.3f}" for each in bands), f"{means(runs, name)[0]:.3f}")
         common.print_header("es_rank", *measures)
         for name, jobs in ({"defaults": default[: options.other_seeds]} | ablations).items():
             common.print_row(name, *(f"{value:.3f}" for value in means(finished(jobs), KIT)))

@@ -26,9 +26,7 @@ def workloads(seed):
     rng = random.Random(seed)
 
     def typed(texts):
-        return {
-            text: {"multi_match": {"query": text, "fields": ["title^2", "description"]}} for text in texts
-        }
+        return {text: {"multi_match": {"query": text, "fields": ["title^2", "description"]}} for text in texts}
 
     return {
         "broad": typed(f"w{n}" for n in rng.sample(range(45), QUERIES)),
@@ -37,9 +35,7 @@ def workloads(seed):
         ),
         "narrow": typed(f"w{n}" for n in rng.sample(range(2000, 4000), QUERIES)),
         "browse": {
-            f"category {n}": {
-                "bool": {"filter": {"terms": {"category": [f"c{(n + more) % 30}" for more in range(3)]}}}
-            }
+            f"category {n}": {"bool": {"filter": {"terms": {"category": [f"c{(n + more) % 30}" for more in range(3)]}}}}
             for n in range(30)
         },
     }
@@ -60,9 +56,7 @@ def prepare(client, index, documents, shards, queries):
             rows.append((text, hit["_id"], position, times, rng.binomial(times, rng.beta(1, 4) / position)))
     with tempfile.TemporaryDirectory() as folder:
         columns = dict(
-            zip(
-                ("query", "doc_id", "position", "impressions", "clicks"), zip(*rows, strict=True), strict=True
-            )
+            zip(("query", "doc_id", "position", "impressions", "clicks"), zip(*rows, strict=True), strict=True)
         )
         pq.write_table(pa.table(columns), Path(folder, "counts.parquet"))
         es_rank.update(client, index, folder, config=Config(interest_fields=["category"]))
@@ -98,9 +92,7 @@ def measure(client, index, queries, rounds, *, first_seen=False, config=None, **
             for name in random.Random(f"{turn}{text}").sample([*bodies, "es_rank"], 4):
                 counting.trips = 0
                 if name == "es_rank":
-                    seconds, page = common.timed(
-                        ranker.search, body, query=text, session_id=f"{turn}{text}", **visit
-                    )
+                    seconds, page = common.timed(ranker.search, body, query=text, session_id=f"{turn}{text}", **visit)
                     assert all(each["model_version"] for each in page.impressions)
                     trips += [counting.trips] * (turn >= 0)
                 else:
@@ -111,9 +103,7 @@ def measure(client, index, queries, rounds, *, first_seen=False, config=None, **
 
 def exact_share(client, index, queries, config=None):
     ranker, same = (
-        Ranker(
-            client, index, config=(config or Config()).replace(explore=0, tail_floor=0, swap=0, lambda_max=0)
-        ),
+        Ranker(client, index, config=(config or Config()).replace(explore=0, tail_floor=0, swap=0, lambda_max=0)),
         [],
     )
     for text, query in queries.items():
@@ -121,8 +111,7 @@ def exact_share(client, index, queries, config=None):
             body = {"query": query, "from": start, "size": SIZE, "_source": False}
             everything = client.search(index=index, body=ranker.rewrite(body, query=name))["hits"]["hits"]
             same.append(
-                [hit["_id"] for hit in ranker.search(body, query=name).hits]
-                == [hit["_id"] for hit in everything]
+                [hit["_id"] for hit in ranker.search(body, query=name).hits] == [hit["_id"] for hit in everything]
             )
     return np.mean(same)
 

@@ -32,14 +32,10 @@ def trial(collection, config, scenario, seed):
         for query, found in collection.matches.items()
     }
     with scratch_database() as database:
-        run = loop.run(
-            collection, scenario, Kit(collection, config, database), seed, database.folder, LAST_DAY
-        )
+        run = loop.run(collection, scenario, Kit(collection, config, database), seed, database.folder, LAST_DAY)
         replay, *held_out = samples.from_logs(database, matches, config, LAST_DAY)
     advice = advise(replay, *held_out)
-    chances = World(collection, scenario, seed).chances(scenario.days, np.arange(len(matches)))[
-        :, : replay.width
-    ]
+    chances = World(collection, scenario, seed).chances(scenario.days, np.arange(len(matches)))[:, : replay.width]
 
     def worth(setting):
         return run.query_searches @ (replay.attention(setting) * chances).sum(axis=1)
@@ -70,8 +66,7 @@ def main():
     )
     with ProcessPoolExecutor(2) as pool:
         jobs = {
-            case: [pool.submit(esci_trial, options.data, case, seed) for seed in range(options.seeds)]
-            for case in CASES
+            case: [pool.submit(esci_trial, options.data, case, seed) for seed in range(options.seeds)] for case in CASES
         }
         for case in CASES:
             advice, won, best = zip(*(job.result() for job in jobs[case]), strict=True)

@@ -32,9 +32,7 @@ def days(documents, folder):
         shown = 1 + rng.poisson(np.minimum(weight[active], 1e4))
         table = {
             "date": pa.repeat(pa.scalar(START + timedelta(day)), len(active)),
-            "query": [
-                f"query {n}" for n in (active * 7 + rng.integers(2, size=len(active))) % (documents // 50)
-            ],
+            "query": [f"query {n}" for n in (active * 7 + rng.integers(2, size=len(active))) % (documents // 50)],
             "doc_id": ids.take(active),
             "position": positions,
             "impressions": shown,
@@ -50,8 +48,7 @@ def rewrite_everything(client, folder):
         f"SELECT doc_id, sum(clicks * pow(0.5, (current_date - date) / 30)) FROM '{folder}/*.parquet' GROUP BY ALL"
     ).fetchall()
     actions = (
-        {"_op_type": "update", "_index": THEIRS, "_id": key, "doc": {"clicks": value * 1e6}}
-        for key, value in rows
+        {"_op_type": "update", "_index": THEIRS, "_id": key, "doc": {"clicks": value * 1e6}} for key, value in rows
     )
     written, _ = helpers.bulk(client, actions)
     client.indices.refresh(index=THEIRS)
@@ -65,7 +62,8 @@ def worst_error(client, folder, result):
         duckdb.sql(
             f"""SELECT doc_id, (sum(g * clicks) + {fit["strength"] * fit["prior"]})
                   / (sum(g * impressions * {fit["examination"]}[position]) + {fit["strength"]})
-                FROM (SELECT *, pow(0.5, (DATE '{result["date"]}' - date) / 30) AS g FROM '{folder}/*.parquet') GROUP BY ALL"""
+                FROM (SELECT *, pow(0.5, (DATE '{result["date"]}' - date) / 30) AS g FROM '{folder}/*.parquet')
+                GROUP BY ALL"""
         ).fetchall()
     )
     body, worst = {"_source": False, "docvalue_fields": ["es_rank.lift"]}, 0
@@ -131,7 +129,8 @@ def main():
             compare(f"day {day} after", baseline=day == 5)
         result = compare("a day with no events", "--now", START + timedelta(MONTH + 5), baseline=False)
         print(
-            f"\nLargest multiplier error: {worst_error(client, folder, result):.4f}; allowed: {Config().w * Config().tolerance:.4f}"
+            f"\nLargest multiplier error: {worst_error(client, folder, result):.4f}; "
+            f"allowed: {Config().w * Config().tolerance:.4f}"
         )
         next(calendar)
         print("Search latency at rest:", while_searching(client, lambda: threading.Event().wait(5)))

@@ -67,10 +67,7 @@ def test_every_command_in_the_order_that_a_user_meets_them(run, shop, tmp_path, 
 
 def test_json_output_is_one_object(run, shop):
     log, index = shop.log(graded(14)), ("--index", shop.name, "--json")
-    assert (
-        json.loads(run("update", log, *index)[1]).items()
-        >= {"written": 12, "unchanged": 0, "unknown": 2}.items()
-    )
+    assert json.loads(run("update", log, *index)[1]).items() >= {"written": 12, "unchanged": 0, "unknown": 2}.items()
     assert (
         json.loads(run("check", shop.log(searches() * 2), "--json")[1]).items()
         >= {"impressions": 120, "clicks": 30, "examination": [1, 0.5, 0.3333]}.items()
@@ -83,12 +80,8 @@ def test_json_output_is_one_object(run, shop):
 
 
 def test_failed_writes_set_the_exit_status(run, shop, proxy):
-    proxy.fault = lambda request: (
-        proxy.reject_items(request, "d1".__eq__, 400, "bad") if request.updates else None
-    )
-    status, output, errors = run(
-        "update", shop.log(graded(12)), "--index", shop.name, "--url", proxy.url, "--json"
-    )
+    proxy.fault = lambda request: proxy.reject_items(request, "d1".__eq__, 400, "bad") if request.updates else None
+    status, output, errors = run("update", shop.log(graded(12)), "--index", shop.name, "--url", proxy.url, "--json")
     assert (status, json.loads(output)["failures"][0]["id"]) == (1, "d1")
     assert "d1: bad" in errors
 

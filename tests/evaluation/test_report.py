@@ -15,9 +15,7 @@ from tests.support.logs import count, event, write_csv
 from tests.support.shop import shoes
 
 HOSTILE = '</td><script>document.title="owned"</script><img src=x>'
-BODY = {
-    "query": {"bool": {"must": {"match": {"title": "shoes"}}, "should": {"match": {"title": "{{query}}"}}}}
-}
+BODY = {"query": {"bool": {"must": {"match": {"title": "shoes"}}, "should": {"match": {"title": "{{query}}"}}}}}
 
 
 @given(st.lists(st.integers(0, 1000), min_size=1, max_size=20).filter(any), st.integers(0, 20))
@@ -40,10 +38,7 @@ def pages(appeal, explore, top=lambda day: range(9)):
         for position, d in enumerate(documents, 1):
             shown = event(n, f"d{d}", position=position, time=f"2026-03-{10 + day}T10:00:00Z")
             shown["slot"] = "explore" if explore and position == 10 else "organic"
-            rows += [
-                shown | {"action": action}
-                for action in ("impression", "click")[: 1 + (rng.random() < appeal(d))]
-            ]
+            rows += [shown | {"action": action} for action in ("impression", "click")[: 1 + (rng.random() < appeal(d))]]
     return rows
 
 
@@ -54,9 +49,7 @@ def shop(module_shop):
 
 
 def report_on(shop, rows, **options):
-    return es_rank.report(
-        shop.client, shop.name, shop.log(rows), config=Config(examination=[1] * 10), **options
-    )
+    return es_rank.report(shop.client, shop.name, shop.log(rows), config=Config(examination=[1] * 10), **options)
 
 
 def test_the_figures_match_a_count_by_hand(shop):
@@ -103,10 +96,7 @@ def test_tune_advises_from_logs_or_judgments(shop, tmp_path):
     log, config = shop.log(tuning_log()), Config(w_query=0)
     grades = write_csv(
         tmp_path / "grades.csv",
-        [
-            {"query": row["query"], "doc_id": row["doc_id"], "relevance": row["clicks"]}
-            for row in tuning_log(1)
-        ],
+        [{"query": row["query"], "doc_id": row["doc_id"], "relevance": row["clicks"]} for row in tuning_log(1)],
     )
     for judgments in (None, grades):
         advice = es_rank.tune(shop.client, shop.name, log, body=BODY, config=config, judgments=judgments)
@@ -137,9 +127,7 @@ def test_the_pages_work_offline_in_a_browser_and_text_stays_text(shop, tmp_path)
             page.on("request", lambda request, seen=requests: seen.append(request.url))
             page.goto((tmp_path / f"{name}.html").as_uri())
             assert len(requests) == 1
-            assert [chart.bounding_box()["height"] > 100 for chart in page.locator("svg").all()] == [
-                True
-            ] * charts
+            assert [chart.bounding_box()["height"] > 100 for chart in page.locator("svg").all()] == [True] * charts
             assert page.evaluate("document.documentElement.scrollWidth") <= 400
             assert page.locator("script, img").count() == 0
             assert "<script>" in page.inner_text("main")

@@ -51,9 +51,7 @@ def test_the_simulator_serves_the_pages_that_the_real_engine_does(new_shop, clie
     served = again.serve(Day(3, 20_001, np.zeros(700), np.arange(len(queries)), np.zeros(len(queries), int)))
     ranker = real.ranker()
     for search, query in enumerate(queries):
-        simulated = [
-            SMALL.products[n].id for n in collection.matches[query].products[served.candidates[search]]
-        ]
+        simulated = [SMALL.products[n].id for n in collection.matches[query].products[served.candidates[search]]]
         assert ids(ranker.search(body(query), query=query, session_id=f"3-{search}").hits) == simulated
 
 
@@ -85,21 +83,17 @@ def test_runs_on_the_users_own_catalogue_and_repeats_with_its_seed(tmp_path, use
         tmp_path / "grades.jsonl", [{"query": "Shoes", "doc_id": f"00{n}", "grade": n % 5} for n in range(40)]
     )
     first, again = (
-        es_rank.simulate(
-            catalogue, judgments, scenario=Scenario(days=4, searches_per_day=300, users=users, drift=0.01)
-        )
+        es_rank.simulate(catalogue, judgments, scenario=Scenario(days=4, searches_per_day=300, users=users, drift=0.01))
         for _ in range(2)
     )
     assert first == again
     assert first.standings[0].daily_ndcg[-1] > first.standings[0].daily_ndcg[0] + 0.1
-    with pytest.raises(LogError, match="no column grade|no column query"):
+    with pytest.raises(LogError, match="no column query"):
         es_rank.simulate(catalogue, catalogue)
 
 
 def test_tune_wins_most_of_the_best_gain():
-    advice, won, best = trial(
-        SMALL, Config(w_query=0), Scenario(days=10, searches_per_day=2000, late_share=0), seed=0
-    )
+    advice, won, best = trial(SMALL, Config(w_query=0), Scenario(days=10, searches_per_day=2000, late_share=0), seed=0)
     assert advice.changes["w_query"] > 0
     assert won > 0.8 * best > 0.05
 

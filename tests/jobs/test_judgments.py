@@ -59,9 +59,7 @@ def test_one_lucky_click_is_uncertain_and_no_winner(tmp_path):
 def test_mips_pools_look_alikes_from_a_file_or_the_index(tmp_path, new_shop, client):
     vectors = {"a": [1, 0], "b": [0, 1], "c": [0, 1], "d": [5, 5]}
     shop = new_shop({key: {"title": text, "embedding": vectors.get(key)} for key, text in TEXTS.items()})
-    file = write_jsonl(
-        tmp_path / "vectors.jsonl", [{"doc_id": key, "vector": each} for key, each in vectors.items()]
-    )
+    file = write_jsonl(tmp_path / "vectors.jsonl", [{"doc_id": key, "vector": each} for key, each in vectors.items()])
     in_index = {"client": client, "index": shop.name}
     for source in ({"vectors": file}, in_index, in_index | {"field": "embedding"}):
         found = relevance(judged(tmp_path, estimator="mips", **source)[1])
@@ -96,9 +94,7 @@ def test_ipssim_uses_similarity_only_where_held_out_logs_support_it(tmp_path, in
                 count(f"{query}-{n}", shown, rng.binomial(shown, 0.3 * good), query=f"q{query}", age=age)
                 for age in range(4)
             ]
-    result, _ = judged(
-        tmp_path, rows, estimator="ipssim", vectors=write_jsonl(tmp_path / "vectors.jsonl", vectors)
-    )
+    result, _ = judged(tmp_path, rows, estimator="ipssim", vectors=write_jsonl(tmp_path / "vectors.jsonl", vectors))
     assert (result.alpha > 0) == informative
 
 

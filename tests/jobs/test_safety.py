@@ -128,9 +128,7 @@ def test_an_alias_over_several_indices_and_then_a_fresh_one(new_shop, client):
 
 def test_a_filtered_alias_reaches_only_its_own_documents(new_shop, client):
     shop = new_shop(shoes(9))
-    client.indices.put_alias(
-        index=shop.name, name=f"{shop.name}-alias", body={"filter": {"term": {"category": "c0"}}}
-    )
+    client.indices.put_alias(index=shop.name, name=f"{shop.name}-alias", body={"filter": {"term": {"category": "c0"}}})
     shop.update(graded(9), index=f"{shop.name}-alias")
     assert shop.values().keys() == {"d0", "d3", "d6"}
 
@@ -138,13 +136,10 @@ def test_a_filtered_alias_reaches_only_its_own_documents(new_shop, client):
 def test_a_data_stream_is_updated_in_its_backing_index(new_shop, client):
     shop = new_shop({})
     name = f"{shop.name}-alias"
-    client.indices.put_index_template(
-        name=name, body={"index_patterns": [name], "data_stream": {}, "priority": 900}
-    )
+    client.indices.put_index_template(name=name, body={"index_patterns": [name], "data_stream": {}, "priority": 900})
     try:
         actions = [
-            {"_op_type": "create", "_index": name, "_id": key, "@timestamp": 0} | each
-            for key, each in shoes(5).items()
+            {"_op_type": "create", "_index": name, "_id": key, "@timestamp": 0} | each for key, each in shoes(5).items()
         ]
         helpers.bulk(client, actions)
         assert shop.update(graded(5), index=name).written == 5
@@ -197,9 +192,7 @@ def test_ingest_pipelines_do_not_run_and_nested_documents_survive(new_shop, clie
         {key: source | {"sizes": [{"eu": 40}]} for key, source in shoes(5).items()},
         fields={"sizes": {"type": "nested"}},
     )
-    client.ingest.put_pipeline(
-        id=shop.name, body={"processors": [{"set": {"field": "title", "value": "clobbered"}}]}
-    )
+    client.ingest.put_pipeline(id=shop.name, body={"processors": [{"set": {"field": "title", "value": "clobbered"}}]})
     client.indices.put_settings(index=shop.name, body={"index.default_pipeline": shop.name})
     try:
         shop.update(graded(5))

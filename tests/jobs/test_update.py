@@ -172,9 +172,7 @@ def test_logs_are_read_from_an_index(new_shop, client):
         es_rank.check(f"index:{store.name}", client=client),
         es_rank.check(store.log(rows)),
     )
-    assert (
-        (from_index.impressions, from_index.clicks) == (from_file.impressions, from_file.clicks) == (120, 30)
-    )
+    assert (from_index.impressions, from_index.clicks) == (from_file.impressions, from_file.clicks) == (120, 30)
 
 
 def test_public_ubi_logs_boost_the_public_catalogue(new_shop, client, shared_data):

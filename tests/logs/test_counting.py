@@ -43,9 +43,7 @@ def test_one_vote_for_each_person_query_document_and_day(tmp_path, shown, rng):
         write_csv(tmp_path / "a.csv", rows[: len(rows) // 2 + 1]),
         write_csv(tmp_path / "b.csv", rows[len(rows) // 3 :]),
     )
-    assert counted(*files) == sorted(
-        (*cell, 1, impressions[cell], clicks[cell], 0, 0) for cell in impressions
-    )
+    assert counted(*files) == sorted((*cell, 1, impressions[cell], clicks[cell], 0, 0) for cell in impressions)
 
 
 ATTACKS = {
@@ -55,9 +53,7 @@ ATTACKS = {
         for action in ("impression", "click")
     ],
     "crawler": [event(f"b{n}", "7", user="bot", query=f"query {n}") for n in range(5000)],
-    "one document, many queries": [
-        event(f"b{n}", "7", "click", user="bot", query=f"query {n}") for n in range(30)
-    ],
+    "one document, many queries": [event(f"b{n}", "7", "click", user="bot", query=f"query {n}") for n in range(30)],
 }
 
 
@@ -98,9 +94,9 @@ def test_conversions_are_tied_to_their_search_within_the_window(tmp_path):
 
 def test_overlapping_count_files_count_once(tmp_path):
     rows = [count("a", 10, 2, age=age) for age in range(3)]
-    assert counted(
-        write_csv(tmp_path / "a.csv", rows[:2]), write_csv(tmp_path / "b.csv", rows[1:])
-    ) == counted(write_csv(tmp_path / "c.csv", rows))
+    assert counted(write_csv(tmp_path / "a.csv", rows[:2]), write_csv(tmp_path / "b.csv", rows[1:])) == counted(
+        write_csv(tmp_path / "c.csv", rows)
+    )
 
 
 MORNING = [row for row in SECOND if row["timestamp"] < on(20, 12)]

@@ -58,9 +58,7 @@ CELLS = {
     "epoch seconds": timed(datetime.timestamp),
     "epoch milliseconds": timed(lambda time: int(time.timestamp() * 1000)),
     "a zone": timed(lambda time: time.astimezone(timezone(timedelta(hours=-11))).isoformat()),
-    "a zone after a space": timed(
-        lambda time: f"{time.astimezone(timezone(timedelta(hours=9))):%Y-%m-%d %H:%M:%S %z}"
-    ),
+    "a zone after a space": timed(lambda time: f"{time.astimezone(timezone(timedelta(hours=9))):%Y-%m-%d %H:%M:%S %z}"),
     "day first": timed(lambda time: f"{time:%d/%m/%Y %H:%M}"),
     "month first": timed(lambda time: f"{time:%m/%d/%y %I:%M:%S %p}"),
     "dotted": timed(lambda time: f"{time:%d.%m.%Y %H:%M:%S}"),
@@ -68,8 +66,7 @@ CELLS = {
     "a placeholder user": changed("user_id", lambda _: "anonymous"),
     "no ids at all": [without(row, "user_id", "search_id") for row in ROWS],
     "bare clicks": [
-        row | {"query": None, "position": None, "user_id": None} if row["action"] == "click" else row
-        for row in ROWS
+        row | {"query": None, "position": None, "user_id": None} if row["action"] == "click" else row for row in ROWS
     ],
     "True": SHOWN,
     "1": changed("clicked", int, SHOWN),
@@ -133,9 +130,7 @@ def test_compressed_files_in_folders_and_globs(tmp_path, suffix, pack):
 
 def test_parquet_keeps_its_types(tmp_path):
     pq.write_table(
-        pa.Table.from_pylist(
-            changed("timestamp", lambda text: datetime.fromisoformat(text).astimezone(UTC), SHOWN)
-        ),
+        pa.Table.from_pylist(changed("timestamp", lambda text: datetime.fromisoformat(text).astimezone(UTC), SHOWN)),
         tmp_path / "a.parquet",
     )
     pq.write_table(pa.Table.from_pylist([count(12.0, 5, 1), count(13.0, 5, None)]), tmp_path / "b.parquet")
@@ -177,13 +172,9 @@ def ubi_queries(hit_list=None):
 CLICKS = [row for row in ROWS if row["action"] == "click"]
 UBI = {
     "events": ubi_queries() + [ubi_event(row, row["position"]) for row in ROWS],
-    "both": ubi_queries("query_response_hit_ids")
-    + [ubi_event(row, {"index": row["position"] - 1}) for row in ROWS],
+    "both": ubi_queries("query_response_hit_ids") + [ubi_event(row, {"index": row["position"] - 1}) for row in ROWS],
     "two bases": ubi_queries()
-    + [
-        ubi_event(row, row["position"] - (row["query"] == "red shoes"), application=row["query"])
-        for row in ROWS
-    ],
+    + [ubi_event(row, row["position"] - (row["query"] == "red shoes"), application=row["query"]) for row in ROWS],
     **{
         name: ubi_queries(name) + [ubi_event(row, -1, action_name="item_click") for row in CLICKS]
         for name in ("query_response_hit_ids", "query_response_object_ids", "query_response_objects_ids")
@@ -268,9 +259,7 @@ def test_an_unreadable_file_names_its_cause(tmp_path, content, cause):
 
 def test_day_first_settles_an_ambiguous_date_and_thousands_are_read(tmp_path):
     (tmp_path / "log.csv").write_text('doc_id,impressions,clicks,date\na,"1,200",1.234,03/04/2026\n')
-    assert counted(tmp_path / "log.csv", day_first=True) == [
-        ("2026-04-03", None, "a", None, 1200, 1234, 0, 0)
-    ]
+    assert counted(tmp_path / "log.csv", day_first=True) == [("2026-04-03", None, "a", None, 1200, 1234, 0, 0)]
 
 
 @pytest.mark.parametrize("write", [write_csv, write_jsonl])
@@ -295,9 +284,7 @@ JUNK = st.text("0123456789-/:.,;eE \"'{}[]\n\t\\TZ+é\x00", max_size=14) | st.sa
 
 @given(
     st.lists(
-        st.tuples(
-            st.sampled_from(list(event("s", "d"))), JUNK | st.integers() | st.none() | st.lists(st.none())
-        ),
+        st.tuples(st.sampled_from(list(event("s", "d"))), JUNK | st.integers() | st.none() | st.lists(st.none())),
         max_size=3,
     ),
     st.sampled_from(["csv", "json", "ubi"]),
@@ -312,9 +299,7 @@ def test_fuzzed_files_are_read_or_refused_and_never_crash(tmp_path, damage, kind
     try:
         assert es_rank.check(path).clicks <= 2
     except LogError as error:
-        assert not any(
-            leak in str(error) for leak in ("Binder", "Conversion Error", "Out of Range", "Parser")
-        )
+        assert not any(leak in str(error) for leak in ("Binder", "Conversion Error", "Out of Range", "Parser"))
 
 
 def test_every_count_in_the_public_ubi_sample_is_explained(shared_data):

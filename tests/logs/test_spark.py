@@ -45,10 +45,7 @@ def test_two_executors_give_the_counts_that_one_machine_does(spark, tmp_path):
         )
         for n in range(3)
     ]
-    rows += [
-        event(None, "7", "purchase", user=f"user-2026-03-18-{n}", time="2026-03-19T01:00:00Z")
-        for n in range(9)
-    ]
+    rows += [event(None, "7", "purchase", user=f"user-2026-03-18-{n}", time="2026-03-19T01:00:00Z") for n in range(9)]
     logs = tmp_path / "logs"
     logs.mkdir()
     write_csv(logs / "a.csv", rows[::2] + rows[:50])

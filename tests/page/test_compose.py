@@ -36,9 +36,7 @@ def lists_of(documents, config, evidence=None):
 
 
 def page_of(lists, config, seed, start=0, size=10):
-    return Composer(lists.organic, fetched(lists.candidates), config, lists.boost, str(seed)).page(
-        start, size
-    )
+    return Composer(lists.organic, fetched(lists.candidates), config, lists.boost, str(seed)).page(start, size)
 
 
 @settings(max_examples=300)
@@ -91,13 +89,9 @@ def test_logged_propensities_are_the_true_frequencies(size):
 
 def test_exploration_favours_the_new_and_the_promising():
     documents = [(3, 5, True, True, False)] * 10 + [(2, 1, False, False, n == 0) for n in range(4)]
-    evidence = {
-        "q": QueryEvidence([*map(str, range(10)), "12", "13"], [20] * 10 + [0.3, 0], [100] * 10 + [0.3, 4.5])
-    }
+    evidence = {"q": QueryEvidence([*map(str, range(10)), "12", "13"], [20] * 10 + [0.3, 0], [100] * 10 + [0.3, 4.5])}
     lists = lists_of(documents, Config(), evidence)
-    picks = Counter(
-        hit.key for seed in range(2000) for hit in page_of(lists, Config(), seed) if hit.slot == "explore"
-    )
+    picks = Counter(hit.key for seed in range(2000) for hit in page_of(lists, Config(), seed) if hit.slot == "explore")
     assert [key for key, _ in picks.most_common()] == ["10", "12", "11", "13"]
 
 

@@ -27,10 +27,7 @@ CLICKS = RNG.binomial(SHOWN, RNG.beta(2, 5, (30, 1)) / POSITIONS)
 @pytest.fixture(scope="module")
 def fitted(module_shop):
     shop = module_shop(
-        {
-            key: source | {"title": "shoes" + " lace" * (n % 4)}
-            for n, (key, source) in enumerate(shoes(33).items())
-        }
+        {key: source | {"title": "shoes" + " lace" * (n % 4)} for n, (key, source) in enumerate(shoes(33).items())}
     )
     rows = [
         count(f"d{n}", SHOWN[n, j], CLICKS[n, j], position=POSITIONS[j], age=AGES[j])
@@ -69,9 +66,7 @@ def test_the_engines_scores_match_numpy(fitted, settings):
 def test_query_evidence_matches_numpy_to_within_a_step(fitted):
     shop, fit = fitted
     decay = 0.5 ** (np.array(AGES) / 30)
-    lifts = (CLICKS @ decay / fit.pair_prior + fit.pair_strength) / (
-        SHOWN @ (decay / POSITIONS) + fit.pair_strength
-    )
+    lifts = (CLICKS @ decay / fit.pair_prior + fit.pair_strength) / (SHOWN @ (decay / POSITIONS) + fit.pair_strength)
     squares = np.r_[lifts, 1, 1, 1] ** 2
     pop = np.interp(squares, [0, 1, max(9, squares.max())], [0, 0.1, 1])
     assert in_order(shop.multipliers(query="  SHOES ", w=0)) == pytest.approx(1 + 7 * pop, rel=0.034)
@@ -105,17 +100,15 @@ def absurd(module_shop):
     transform=st.sampled_from(["saturation", "log"]),
 )
 def test_no_stored_value_or_setting_breaks_the_cap(absurd, w, w_query, k, transform):
-    for multiplier in absurd.multipliers(
-        query="shoes", w=w, w_query=w_query, k=k, transform=transform
-    ).values():
+    for multiplier in absurd.multipliers(query="shoes", w=w, w_query=w_query, k=k, transform=transform).values():
         assert 1 - 1e-6 <= multiplier <= (1 + w) * (1 + w_query) * (1 + 1e-6)
 
 
 def test_script_source_is_constant(shop):
     def source(**settings):
-        return shop.ranker(**settings).rewrite(SHOES, query="shoes")["query"]["function_score"]["functions"][
-            0
-        ]["script_score"]["script"]["source"]
+        return shop.ranker(**settings).rewrite(SHOES, query="shoes")["query"]["function_score"]["functions"][0][
+            "script_score"
+        ]["script"]["source"]
 
     assert source() == source(w=0.9, k=0.01, w_query=1)
 
@@ -154,9 +147,7 @@ def test_min_score_keeps_the_users_matches(shop):
 
 @pytest.mark.parametrize("library", [elasticsearch_dsl, elasticsearch.dsl, opensearchpy])
 def test_takes_search_objects(shop, library):
-    assert shop.ranker().rewrite(library.Search().query("match", title="shoes")) == shop.ranker().rewrite(
-        SHOES
-    )
+    assert shop.ranker().rewrite(library.Search().query("match", title="shoes")) == shop.ranker().rewrite(SHOES)
 
 
 def test_the_body_and_the_rankers_cache_are_never_shared(shop):
@@ -206,9 +197,7 @@ def test_the_exported_template_gives_the_same_scores(shop, client):
 
     try:
         quoted = {"query": {"match": {"title": 'shoes "}} {{w}} \\'}}}
-        assert scores(**quoted) == pytest.approx(
-            shop.scores(Ranker(client, shop.name, config=config).rewrite(quoted))
-        )
+        assert scores(**quoted) == pytest.approx(shop.scores(Ranker(client, shop.name, config=config).rewrite(quoted)))
         assert scores(w=5) == pytest.approx(
             shop.scores(Ranker(client, shop.name, config=config.replace(w=5)).rewrite({}))
         )

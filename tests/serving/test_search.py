@@ -47,9 +47,7 @@ def tail_of(shop):
     return {key for key, source in shop.sources().items() if not source.get("es_rank", {}).get("head")}
 
 
-@pytest.mark.parametrize(
-    "settings", [{}, {"w": 0}, {"w": 5, "transform": "log"}, {"business": BUSINESS}], ids=str
-)
+@pytest.mark.parametrize("settings", [{}, {"w": 0}, {"w": 5, "transform": "log"}, {"business": BUSINESS}], ids=str)
 def test_pages_equal_scoring_every_match(shop, settings):
     ranker = shop.ranker(**PLAIN_PAGE | settings)
     for text, query in QUERIES.items():
@@ -70,9 +68,7 @@ def test_pages_equal_scoring_every_match(shop, settings):
 def test_ties_at_neutral_are_exact(new_shop):
     for shards in (1, 3):
         shop = new_shop(shoes(1500), shards=shards)
-        shop.update(
-            [count(f"d{n}", 1000, 5 if n < 700 else 900, query=None) for n in (*range(0, 700, 2), 1400, 1450)]
-        )
+        shop.update([count(f"d{n}", 1000, 5 if n < 700 else 900, query=None) for n in (*range(0, 700, 2), 1400, 1450)])
         ranker = shop.ranker(**PLAIN_PAGE)
         for _ in range(2):
             assert ids(ranker.search(SHOES).hits) == ids(shop.search(ranker.rewrite(SHOES))["hits"]["hits"])
@@ -120,14 +116,10 @@ def test_paging_neither_repeats_nor_skips_and_every_page_keeps_its_floor(shop, t
     matches, tail, seen = shop.scores({"query": query}), tail_of(shop), []
     for start in range(0, len(matches), 60):
         # A fresh ranker each time, as on another server.
-        page = shop.ranker(**settings).search(
-            {"query": query, "from": start, "size": 60}, query=text, session_id="s"
-        )
+        page = shop.ranker(**settings).search({"query": query, "from": start, "size": 60}, query=text, session_id="s")
         if start < 300:
             assert len(tail.intersection(ids(page.hits))) >= int(60 * settings.get("tail_floor", 0.15))
-        assert [each["position"] for each in page.impressions] == list(
-            range(start + 1, start + 1 + len(page.hits))
-        )
+        assert [each["position"] for each in page.impressions] == list(range(start + 1, start + 1 + len(page.hits)))
         seen += ids(page.hits)
     assert sorted(seen) == sorted(matches)
 
@@ -160,11 +152,7 @@ def test_promotion_respects_filters(shop):
     body = {"query": QUERIES["shoes"], "post_filter": {"range": {"price": {"gt": 30}}}, "size": 20}
     for extra in ({}, {"collapse": {"field": "family"}}):
         ranker = shop.ranker(promote_filter={"term": {"category": "c2"}}, explore=0.3)
-        hits = [
-            hit
-            for n in range(10)
-            for hit in ranker.search(body | extra, query="shoes", session_id=str(n)).hits
-        ]
+        hits = [hit for n in range(10) for hit in ranker.search(body | extra, query="shoes", session_id=str(n)).hits]
         assert all(hit["_source"]["price"] > 30 and "matched_queries" not in hit for hit in hits)
         assert {hit["_source"]["category"] for hit in hits if hit["_es_rank"]["slot"] != "organic"} == {"c2"}
 
@@ -174,9 +162,7 @@ def test_exploration_goes_to_uncertain_documents(new_shop, query):
     shop = new_shop(shoes(40))
     shop.update(graded(35))
     ranker = shop.ranker(tail_floor=0)
-    shown = [
-        each for n in range(60) for each in ranker.search(SHOES, query=query, session_id=str(n)).impressions
-    ]
+    shown = [each for n in range(60) for each in ranker.search(SHOES, query=query, session_id=str(n)).impressions]
     explored = Counter(each["doc_id"] for each in shown if each["slot"] == "explore")
     assert explored.total() == 60
     assert explored.keys() == {f"d{n}" for n in range(35, 40)}
@@ -189,10 +175,7 @@ def test_a_new_document_is_explored_at_once_and_its_allowance_ends(new_shop):
 
     def share():
         ranker = shop.ranker()
-        return (
-            sum("new" in ids(ranker.search(SHOES, query="shoes", session_id=str(n)).hits) for n in range(60))
-            / 60
-        )
+        return sum("new" in ids(ranker.search(SHOES, query="shoes", session_id=str(n)).hits) for n in range(60)) / 60
 
     assert share() > 0.05
     shop.update(graded(40, age=30) + graded(40, age=29))
@@ -225,9 +208,7 @@ def test_impressions_feed_the_next_update(new_shop, tmp_path):
 
 
 BODIES = {
-    "aggregations": {
-        "aggs": {"c": {"terms": {"field": "category"}, "aggs": {"best": {"top_hits": {"size": 1}}}}}
-    },
+    "aggregations": {"aggs": {"c": {"terms": {"field": "category"}, "aggs": {"best": {"top_hits": {"size": 1}}}}}},
     "post_filter": {
         "post_filter": {"term": {"category": "c1"}},
         "aggs": {"c": {"terms": {"field": "category"}}},
@@ -280,9 +261,7 @@ def test_the_users_body_keeps_working(shop, name):
         alone = without(body, "aggs", "from") | {"post_filter": {"ids": {"values": [hit["_id"]]}}}
         (own,) = shop.search(alone)["hits"]["hits"]
         assert hit.keys() - {"_es_rank"} == own.keys()
-        assert without(hit, "_es_rank", "_score", "sort", "inner_hits") == without(
-            own, "_score", "sort", "inner_hits"
-        )
+        assert without(hit, "_es_rank", "_score", "sort", "inner_hits") == without(own, "_score", "sort", "inner_hits")
         if name != "rescore":
             assert hit["_es_rank"]["relevance"] == pytest.approx(own["_score"])
     if name == "collapse":

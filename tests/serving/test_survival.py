@@ -75,7 +75,7 @@ def test_the_users_own_errors_reach_them_unchanged(shop, body):
     with pytest.raises(RequestError) as direct:
         shop.search(body)
     with pytest.raises(RequestError) as through:
-        shop.ranker().search(body)
+        shop.ranker(shop.client).search(body)
     assert through.value.info == direct.value.info
 
 

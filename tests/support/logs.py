@@ -22,9 +22,7 @@ def count(doc_id, impressions, clicks, *, position=1, query="shoes", age=0):
     }
 
 
-def event(
-    search, doc_id, action="impression", *, position=1, user=None, query="shoes", time="2026-03-20T10:00:00Z"
-):
+def event(search, doc_id, action="impression", *, position=1, user=None, query="shoes", time="2026-03-20T10:00:00Z"):
     return {
         "timestamp": time,
         "search_id": search,
@@ -67,5 +65,6 @@ def counted(*paths, **settings):
         load(database, paths, Config(**settings))
         return database.rows(
             """SELECT (DATE '1970-01-01' + day)::VARCHAR, query, doc_id, position, sum(impressions), sum(clicks),
-                      sum(carts * searched::INT), sum(purchases * searched::INT) FROM counts GROUP BY ALL ORDER BY ALL"""
+                      sum(carts * searched::INT), sum(purchases * searched::INT) FROM counts
+               GROUP BY ALL ORDER BY ALL"""
         )

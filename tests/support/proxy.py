@@ -31,11 +31,7 @@ class Request:
     @property
     def updates(self):
         """The ids that a bulk request updates."""
-        return (
-            [line["update"]["_id"] for line in self.lines[::2] if "update" in line]
-            if self.path == "/_bulk"
-            else []
-        )
+        return [line["update"]["_id"] for line in self.lines[::2] if "update" in line] if self.path == "/_bulk" else []
 
 
 def error(status, kind):
@@ -48,7 +44,7 @@ class Proxy:
     Headers are adapted so that Elasticsearch's clients accept the node. Bodies pass unchanged.
     """
 
-    def __init__(self, upstream, tls=None):
+    def __init__(self, upstream, tls=None, keep=True):
         self.upstream, self.requests, self.fault = urlsplit(upstream), [], lambda request: None
         proxy = self
 
@@ -58,10 +54,8 @@ class Proxy:
 
             def answer(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
-                request = Request(
-                    self.command, self.path, {k.lower(): v for k, v in self.headers.items()}, body
-                )
-                proxy.requests.append(request)
+                request = Request(self.command, self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+                proxy.requests += [request] * keep
                 reply = proxy.fault(request) or proxy.forward(request)
                 if reply is DROP:
                     self.close_connection = True
@@ -89,11 +83,7 @@ class Proxy:
         return OpenSearch(self.url, **{"timeout": 30} | options)
 
     def forward(self, request):
-        kind = (
-            "application/x-ndjson"
-            if "ndjson" in request.headers.get("content-type", "")
-            else "application/json"
-        )
+        kind = "application/x-ndjson" if "ndjson" in request.headers.get("content-type", "") else "application/json"
         connection = http.client.HTTPConnection(self.upstream.hostname, self.upstream.port, timeout=60)
         try:
             connection.request(request.method, request.target, request.body, {"content-type": kind})
@@ -108,19 +98,13 @@ class Proxy:
         refused = [rejected(each) for each in request.updates]
         kept = b"".join(b"".join(lines[2 * n : 2 * n + 2]) for n, no in enumerate(refused) if not no)
         landed = iter(
-            json.loads(self.forward(Request("POST", request.target, request.headers, kept))[1])["items"]
-            if kept
-            else ()
+            json.loads(self.forward(Request("POST", request.target, request.headers, kept))[1])["items"] if kept else ()
         )
         failure = {"update": json.loads(error(status, kind)[1])}
-        return 200, json.dumps(
-            {"errors": True, "items": [failure if no else next(landed) for no in refused]}
-        ).encode()
+        return 200, json.dumps({"errors": True, "items": [failure if no else next(landed) for no in refused]}).encode()
 
     def __enter__(self):
-        threading.Thread(
-            target=self._server.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True
-        ).start()
+        threading.Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
         return self
 
     def __exit__(self, *exception):

@@ -49,22 +49,19 @@ def ids(hits):
 
 class Shop:
     def __init__(
-        self, client, name, folder, documents, *, shards=1, mappings=None, settings=None, fields=None
+        self, client, name, folder, documents, *, kit_client=None, shards=1, mappings=None, settings=None, fields=None
     ):
         self.client, self.name, self.folder, self.side = client, name, folder, f"es_rank-{name}"
-        self._logs = 0
+        self._logs, self._kit_client = 0, kit_client or client
         body = {
             "settings": {"number_of_shards": shards, "number_of_replicas": 0} | (settings or {}),
-            "mappings": {"properties": _FIELDS | {"family": {"type": "keyword"}} | (fields or {})}
-            | (mappings or {}),
+            "mappings": {"properties": _FIELDS | {"family": {"type": "keyword"}} | (fields or {})} | (mappings or {}),
         }
         client.indices.create(index=name, body=body)
         self.add(documents)
 
     def add(self, documents, **action):
-        actions = [
-            {"_index": self.name, "_id": key, "_source": source} | action for key, source in documents.items()
-        ]
+        actions = [{"_index": self.name, "_id": key, "_source": source} | action for key, source in documents.items()]
         helpers.bulk(self.client, actions, chunk_size=5000)
         self.client.indices.refresh(index=self.name)
 
@@ -74,12 +71,10 @@ class Shop:
 
     def update(self, rows, *, client=None, index=None, settings=None, **options):
         config = Config(**(settings or {}))
-        return es_rank.update(
-            client or self.client, index or self.name, self.log(rows), config=config, **options
-        )
+        return es_rank.update(client or self._kit_client, index or self.name, self.log(rows), config=config, **options)
 
     def ranker(self, client=None, **settings):
-        return Ranker(client or self.client, self.name, config=Config(**settings))
+        return Ranker(client or self._kit_client, self.name, config=Config(**settings))
 
     def search(self, body, **params):
         return self.client.search(index=self.name, body=body, **params)
@@ -101,9 +96,9 @@ class Shop:
 
     def is_untouched(self):
         mapping = self.client.indices.get_mapping(index=self.name)[self.name]["mappings"]["properties"]
-        return not self.client.indices.exists(index=self.side) and "head" not in mapping.get(
-            "es_rank", {}
-        ).get("properties", {})
+        return not self.client.indices.exists(index=self.side) and "head" not in mapping.get("es_rank", {}).get(
+            "properties", {}
+        )
 
     def drop(self):
         for name in (self.name, self.side, f"{self.side}-alias"):

@@ -1,5 +1,6 @@
 """Run a command, print its result, and turn every expected error into one message."""
 
+import io
 import logging
 import signal
 import sys
@@ -21,6 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     from es_rank.cli import commands
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace", encoding="utf-8" if options.json else None)
     # Ours alone: the client logs a traceback for each error that we go on to explain.
     ours = logging.StreamHandler()
     ours.addFilter(logging.Filter("es_rank"))

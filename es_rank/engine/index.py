@@ -10,9 +10,11 @@ from es_rank.engine.client import Engine, Json, path
 from es_rank.errors import ConfigError, EngineError, RefusedError
 from es_rank.model import FIELDS, MAX_DEPTH, OBJECT
 
-INTEGER_TYPES = {"long", "integer", "short", "byte", "unsigned_long"}
-_EXACT_TYPES = {"keyword", "constant_keyword", *INTEGER_TYPES}
-_NUMBER_TYPES = {"float", "double", "half_float", "scaled_float", *INTEGER_TYPES}
+INTEGER_RANGES = {"unsigned_long": range(2**64)} | {
+    name: range(-(2**bits), 2**bits) for name, bits in (("byte", 7), ("short", 15), ("integer", 31), ("long", 63))
+}
+_EXACT_TYPES = {"keyword", "constant_keyword", *INTEGER_RANGES}
+_NUMBER_TYPES = {"float", "double", "half_float", "scaled_float", *INTEGER_RANGES}
 _ALSO_ACCEPTED = {"float": "double", "integer": "long"}
 OWN_INDEXER = "Or set write_documents = false and add the values in your own indexer with es_rank.current_values"
 _BLOCKING_SETTINGS = {

@@ -55,7 +55,7 @@ def in_logs(loaded: Loaded) -> Iterator[Finding]:
     if counted.overlapping_days:
         yield Finding(
             f"Days in more than one rollup or log, each taken from the fullest: {counted.overlapping_days:,}.",
-            "If they hold different servers' events, roll those up together.",
+            "If they hold different events, roll those up together, or tell counts apart by a column.",
         )
 
 

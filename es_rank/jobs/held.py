@@ -1,5 +1,6 @@
 """The table `held`: what the index holds now for the documents that matter."""
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 from es_rank.config import Config
 from es_rank.engine import scan
 from es_rank.engine.client import Engine, Json, patiently
-from es_rank.engine.index import INTEGER_TYPES, Index, describe, exact_field
+from es_rank.engine.index import INTEGER_RANGES, Index, describe, exact_field
 from es_rank.logs.database import Database
 from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED, interest_name, with_ids
 from es_rank.progress import bar, log
@@ -86,9 +87,10 @@ def read_logged(database: Database, target: Target) -> None:
 def lookups(target: Target, ids: list[str]) -> Iterator[Json]:
     """Filters that together find the documents with these logged ids."""
     field = target.id_field
-    if any(index.fields.get(field or "", {}).get("type") in INTEGER_TYPES for index in target.indices):
-        # One id that is no number would fail the whole request.
-        ids = [each for each in ids if each.isascii() and each.removeprefix("-").isdigit() and len(each) < 20]
+    types = {index.fields.get(field or "", {}).get("type") for index in target.indices}
+    for kind in types & INTEGER_RANGES.keys():
+        # One id that the field could not hold would fail the whole request.
+        ids = [each for each in ids if re.fullmatch(r"-?[0-9]{1,20}", each) and int(each) in INTEGER_RANGES[str(kind)]]
     size = target.max_window
     for start in range(0, len(ids), size):
         chunk = ids[start : start + size]

@@ -65,6 +65,8 @@ def uninstall(
         _plan(database, target, config)
         with lease.held():
             result = _result(None, writing.write_planned(database, target, lease, workers, max_rate))
+    if not config.write_documents:
+        result.notes.append("write_documents is false, so the values stay until your indexer writes without them.")
     target.engine.find("DELETE", path(side.name))
     try:
         for name in script_ids(side.name).values():

@@ -53,6 +53,7 @@ def of_parquet(types: Mapping[str, str], config: Config) -> Layout:
         return Layout("parquet", "rollup")
     columns = _match(types, config)
     shape = _shape(columns, types, config)
+    columns |= _segments(shape, columns, types)
     return Layout("parquet", shape, columns, {ours: types[theirs] for ours, theirs in columns.items()})
 
 
@@ -78,6 +79,7 @@ def _of_csv(text: str, config: Config) -> Layout:
         raise NotALogError("it has no header row. Save it as CSV, TSV, JSON Lines or Parquet")
     columns, header, separator, skip = max(candidates, key=lambda each: (len(each[0]), -each[3], len(each[1])))
     shape = _shape(columns, header, config)
+    columns |= _segments(shape, columns, header)
     indices = {ours: header.index(theirs) for ours, theirs in columns.items()}
     return Layout("csv", shape, indices, {}, separator, skip, len(header), columns["doc_id"].strip())
 
@@ -94,6 +96,7 @@ def _of_json(text: str, config: Config) -> Layout:
         return Layout("json", "metarank", root=root)
     columns = _match(pointers, config)
     shape = _shape(columns, pointers, config)
+    columns |= _segments(shape, columns, pointers)
     # JSON may leave out an empty key for longer than the head that we read.
     later = {name: f"/{name}" for name in ("search_id", "query", "position", "user_id", "session_id")}
     return Layout("json", shape, later | {ours: pointers[theirs] for ours, theirs in columns.items()}, root=root)
@@ -134,6 +137,12 @@ def _match(names: Iterable[str], config: Config) -> dict[str, str]:
             if (theirs := by_plain.get(plain_name(name))) and theirs not in columns.values():
                 columns.setdefault(ours, theirs)
     return columns
+
+
+def _segments(shape: str, columns: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
+    """The other columns of counts, such as a platform, which can tell two rows for one cell apart."""
+    others = sorted({name for name in names if name and name not in columns.values()})[:20]
+    return {f"segment_{number}": name for number, name in enumerate(others) if shape == "counts"}
 
 
 def _shape(columns: Mapping[str, str], names: Iterable[str], config: Config) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from es_rank.config import Config
-from es_rank.logs import rollups
 from es_rank.logs.database import Database, statement
+from es_rank.logs.overlaps import drop_overlaps
 from es_rank.model import normalise_query
 
 # A person's day is a bot's when it passes one of these limits and is far above that day's median too.
@@ -62,14 +62,15 @@ def reduce(database: Database, config: Config) -> Reduction:
            UNION SELECT person, user_id FROM rankings WHERE person = person_of(user_id);
            DROP TABLE events"""
     )
-    overlapping_days = rollups.drop_overlaps(database)
+    overlapping_days = drop_overlaps(database)
     run(TO_COUNTS)
     database.derive("person_clicks")
     database.run("add_counted")
+    overlapping_days |= {day for (day,) in database.rows("SELECT DISTINCT ms // 86400000 FROM tallied WHERE merged")}
     totals = database.arrow(statement("totals")).to_pylist()[0]
     database.execute("DROP TABLE showings; DROP TABLE rolled; DROP VIEW spelt; DROP TABLE tallies; DROP TABLE tallied")
     totals = {name: int(total or 0) for name, total in totals.items()}
-    return Reduction(**totals, duplicates=logged - kept, overlapping_days=overlapping_days)
+    return Reduction(**totals, duplicates=logged - kept, overlapping_days=len(overlapping_days))
 
 
 def _normalise_queries(database: Database) -> None:

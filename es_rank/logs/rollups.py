@@ -1,9 +1,7 @@
 """Daily counts in Parquet: write them, read them back, and count no day twice."""
 
-from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
@@ -14,16 +12,6 @@ from es_rank.logs.layout import ROLLUP_MARK
 from es_rank.rendering import sql_text
 
 FORMAT = 1
-
-
-class Span(NamedTuple):
-    """The part of one day that one rollup covers."""
-
-    rows: int
-    file: int
-    day: int
-    first_ms: int
-    last_ms: int
 
 
 def check_replaceable(path: Path) -> None:
@@ -54,29 +42,7 @@ def load(database: Database, file: LogFile, number: int) -> int:
     source = f"read_parquet({sql_text(file.pattern)}, hive_partitioning = false)"
     if (found := database.value(f"SELECT max({ROLLUP_MARK}) FROM {source}")) not in (FORMAT, None):
         raise LogError(f"it is a rollup of format {found}, and this es_rank reads {FORMAT}. Upgrade es_rank")
-    return int(
-        database.value(
-            f"""INSERT INTO rolled BY NAME SELECT {number} AS file, date - DATE '1970-01-01' AS day,
-                * EXCLUDE (date, {ROLLUP_MARK}) FROM {source}"""
-        )
-    )
-
-
-def drop_overlaps(database: Database) -> int:
-    """Where rollups and raw events cover the same hours, keep the fullest. Returns the days affected."""
-    spans = database.rows("SELECT DISTINCT day_rows, file, day, first_ms, last_ms FROM rolled ORDER BY ALL DESC")
-    kept: dict[int, list[Span]] = defaultdict(list)
-    overlapping = set()
-    for span in map(Span._make, spans):
-        within = "FROM showings WHERE ms BETWEEN ? AND ?"
-        clashes = any(span.first_ms <= other.last_ms and other.first_ms <= span.last_ms for other in kept[span.day])
-        raw = database.value(f"SELECT count(*) {within}", span.first_ms, span.last_ms)
-        if clashes or raw:
-            overlapping.add(span.day)
-        if clashes or raw >= span.rows:
-            database.execute("DELETE FROM rolled WHERE file = ? AND day = ?", span.file, span.day)
-            continue
-        kept[span.day].append(span)
-        if raw:
-            database.execute(f"DELETE {within}", span.first_ms, span.last_ms)
-    return len(overlapping)
+    dated = f"(SELECT {number} AS file, date - DATE '1970-01-01' AS day, * EXCLUDE (date, {ROLLUP_MARK}) FROM {source})"
+    database.execute(f"INSERT INTO rolled_spans SELECT DISTINCT file, day, first_ms, last_ms, hour_rows FROM {dated}")
+    counts = f"SELECT * EXCLUDE (first_ms, last_ms, hour_rows) FROM {dated}"
+    return int(database.value(f"INSERT INTO rolled BY NAME {counts}"))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from es_rank.model import LIFT, NEUTRAL
 from es_rank.page.hit import Hit
 from es_rank.page.reading import Reader
-from es_rank.scoring.body import MATCH_ALL, listed, matching, rescorer
+from es_rank.scoring.body import MATCH_ALL, clauses, matching, rescorer
 from es_rank.scoring.boost import Boost, Json
 
 WINDOW = 120
@@ -41,7 +41,10 @@ class Proof(NamedTuple):
     next: Shortcut | None  # what to try now, or next time; None means scoring every match
 
 
-def first_shortcut(depth: int, boost: Boost) -> Shortcut | None:
+def first_shortcut(body: Json, depth: int, boost: Boost) -> Shortcut | None:
+    # These score every match anyway, and on any scale, where the edge could pass for an ordinary hit.
+    if not {"function_score", "script_score"}.isdisjoint(clauses(body.get("query"))):
+        return None
     return _fitting(Shortcut(max(WINDOW, 4 * depth), depth, depth), depth, boost)
 
 
@@ -55,7 +58,7 @@ def window_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json:
         rescorer({"match_none": {}}, shortcut.window),
     ]
     return {
-        "query": matching(body, floor=_only_filters(body.get("query"))),
+        "query": matching(body),
         "size": shortcut.from_window + boost.model.shards,
         "rescore": rescore,
     }
@@ -69,19 +72,10 @@ def champion_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json | None
     if not champions:
         return None
     among = {
-        "must": matching(body, floor=_only_filters(body.get("query"))),
+        "must": matching(body),
         "filter": {"bool": {"should": champions}},
     }
     return {"query": boost.wrap({"bool": among}), "size": shortcut.from_champions}
-
-
-def _only_filters(query: Json | None) -> bool:
-    """Whether a match may plainly score 0. Any other zero fails the proof, and is dealt with then."""
-    if (clauses := (query or {}).get("bool")) is None:
-        return False
-    if must := listed(clauses.get("must")):
-        return all(map(_only_filters, must))
-    return bool(clauses.get("filter") or not clauses.get("should"))
 
 
 def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader) -> Proof:

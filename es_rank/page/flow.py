@@ -10,7 +10,7 @@ from es_rank.page.compose import Composer, ShortListError
 from es_rank.page.exact import Shortcut
 from es_rank.page.hit import Hit, Ranked
 from es_rank.page.personal import HEAD, Personal, personalised
-from es_rank.page.reading import Reader, unfloored
+from es_rank.page.reading import Reader
 from es_rank.page.request import Mode, Request
 from es_rank.scoring.body import matching, rewrite, without
 from es_rank.scoring.boost import Boost, Json
@@ -63,13 +63,14 @@ class PageFlow:
         hits = found.response["hits"]
         hits["hits"] = [self._reader.finished(hit) for hit in found.hits]
         if hits.get("max_score"):
-            hits["max_score"] = unfloored(float(hits["max_score"]))
+            hits["max_score"] = self._reader.unfloored(float(hits["max_score"]))
         return found
 
     def _boosted(self) -> Flow:
         body = rewrite(self._request.body, self._boost) | {"track_scores": True}
-        replies = yield {MAIN: self._reader.asking(body)}
-        return Found(replies[MAIN], self._reader.hits(replies[MAIN], boosted=True))
+        apart = {} if self._request.is_indivisible(self._boost.model) else self._aggregations()
+        replies = yield {MAIN: self._reader.asking(without(body, "aggs", "aggregations") if apart else body)} | apart
+        return Found(_merged(replies, []), self._reader.hits(replies[MAIN], boosted=True))
 
     def _nearby(self) -> Flow:
         request = self._request
@@ -87,7 +88,7 @@ class PageFlow:
         request, config, boost = self._request, self._config, self._boost
         depth = max(request.end, self._least_depth)
         shortcut, depths = approach or (
-            exact.first_shortcut(depth, boost),
+            exact.first_shortcut(self._body, depth, boost),
             candidates.first_depths(config, boost, request.size, request.end),
         )
         is_deep = request.start >= DEEP and not any(name.lstrip("_").startswith("source") for name in request.params)
@@ -139,7 +140,7 @@ class PageFlow:
 
     def _organic_searches(self, main: Json, aside: Json, depth: int, shortcut: Shortcut | None) -> Searches:
         if shortcut is None:
-            return {MAIN: main | {"query": self._boost.wrap(matching(self._body, floor=True)), "size": depth}}
+            return {MAIN: main | {"query": self._boost.wrap(matching(self._body)), "size": depth}}
         searches = {MAIN: main | exact.window_search(self._body, shortcut, self._boost)}
         if champions := exact.champion_search(self._body, shortcut, self._boost):
             searches[CHAMPIONS] = aside | champions
@@ -157,7 +158,7 @@ class PageFlow:
         body = self._request.body
         if "aggs" not in body and "aggregations" not in body:
             return {}
-        return {AGGREGATIONS: without(body, "from", "collapse", "sort", *_ONCE) | {"size": 0}}
+        return {AGGREGATIONS: without(body, "from", "collapse", "sort", "search_after", *_ONCE) | {"size": 0}}
 
     def _fetched(self, hits: list[Hit]) -> Generator[Searches, Searches, list[Hit]]:
         by_index: dict[str, list[str]] = {}

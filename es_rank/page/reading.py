@@ -7,7 +7,7 @@ from es_rank.model import HEAD, LIFT, NEUTRAL, SETTLED
 from es_rank.page.hit import Hit, first
 from es_rank.page.personal import interests_in
 from es_rank.scoring import business
-from es_rank.scoring.body import MATCH_ALL, SCORE_FLOOR, listed, without
+from es_rank.scoring.body import MATCH_ALL, SCORE_FLOOR, listed, may_score_nothing, without
 from es_rank.scoring.boost import Boost, Json
 
 PINNED_SCORE = 1e37  # Elasticsearch scores pinned hits near the largest float
@@ -21,6 +21,7 @@ class Reader:
     def __init__(self, body: Json, boost: Boost, tests: dict[str, Json], more_fields: Sequence[str] = ()) -> None:
         self._boost, self._id_field, self._tests = boost, boost.model.id_field, tests | boost.filters
         self._interest_fields = [name for name in boost.model.interest_fields if name in more_fields]
+        self._floor = SCORE_FLOOR if may_score_nothing(body.get("query")) else 0.0
         self._theirs = listed(body.get("docvalue_fields"))
         ours = [LIFT, HEAD, *more_fields, *listed(self._id_field)]
         ours += [signal.field for signal in boost.business.values() if signal.field]
@@ -50,7 +51,7 @@ class Reader:
         lift = fields.get(LIFT, _UNKNOWN)[0]
         if isinstance(lift, str):  # mapped as text in some other index behind the alias
             lift = NEUTRAL
-        given = float(raw.get("_score") or (0 if boosted else SCORE_FLOOR))
+        given = float(raw.get("_score") or (0 if boosted else self._floor))
         pinned = given > PINNED_SCORE
         parts = self._boost.parts(keys, lift)
         for name, signal in self._boost.business.items():
@@ -72,6 +73,10 @@ class Reader:
             raw=raw,
         )
 
+    def unfloored(self, score: float) -> float:
+        """0 where the engine's own score was 0."""
+        return score if score > 2**14 * self._floor else 0.0
+
     def passes(self, hit: Hit, test: str) -> bool:
         return test not in self._tests or _matches(hit.raw, test)
 
@@ -86,14 +91,9 @@ class Reader:
         if self._tests:
             _drop_our_names(raw)
         if raw.get("_score") is not None:
-            hit.relevance, hit.score = unfloored(hit.relevance), unfloored(hit.score)
+            hit.relevance, hit.score = self.unfloored(hit.relevance), self.unfloored(hit.score)
             raw["_score"] = hit.score
         return raw
-
-
-def unfloored(score: float) -> float:
-    """0 where the engine's own score was 0."""
-    return score if score > 2**14 * SCORE_FLOOR else 0.0
 
 
 def _matches(raw: Json, test: str) -> bool:

@@ -11,10 +11,17 @@ from es_rank.scoring import body as bodies
 from es_rank.scoring.boost import Json
 
 _VECTOR_QUERIES = {"knn", "neural", "semantic"}
+# The clients take these as keywords too.
+_IN_BODY = {
+    "aggregations", "aggs", "collapse", "docvalue_fields", "explain", "ext", "fields", "from", "from_", "highlight",
+    "indices_boost", "knn", "min_score", "pit", "post_filter", "profile", "rank", "rescore", "retriever",
+    "runtime_mappings", "script_fields", "search_after", "seq_no_primary_term", "size", "slice", "sort",
+    "stored_fields", "suggest", "terminate_after", "track_scores", "track_total_hits", "version",
+}  # fmt: skip
+_BY_SCORE_ALONE: tuple[list[Any], ...] = ([], ["_score"], [{"_score": "desc"}], [{"_score": {"order": "desc"}}])
 
 
 class Mode(Enum):
-    UNTOUCHED = auto()  # sent as it is
     BOOSTED = auto()  # multipliers only
     NEARBY = auto()  # promotes from the hits just below the page
     FULL = auto()
@@ -34,9 +41,12 @@ class Request:
         params = {**getattr(given, "_params", {}), **params}
         params |= params.pop("params", None) or {}
         params.pop("filter_path", None)  # it could strip what a page is composed from
-        for name, key in (("from_", "from"), ("from", "from"), ("size", "size"), ("sort", "sort")):
-            if (value := params.pop(name, None)) is not None:
-                body[key] = _sort_in_url(value) if key == "sort" else value
+        params = {name: value for name, value in params.items() if value is not None}
+        for name in _IN_BODY.intersection(params):
+            value = params.pop(name)
+            if isinstance(value, str) and name.endswith("_fields"):
+                value = value.split(",")
+            body[name.rstrip("_")] = _sort_in_url(value) if name == "sort" else value
         try:
             start, size = int(body.get("from", 0)), int(body.get("size", 10))
         except (TypeError, ValueError):
@@ -57,25 +67,23 @@ class Request:
             if "q" in self.params:
                 raise BodyError("The `q` parameter would replace the boosted query. Put it in the body.")
 
+    def is_indivisible(self, model: Model) -> bool:
+        """Whether asking in parts, or for more hits, would change what matches."""
+        return (
+            not {"knn", "slice", "terminate_after", "search_pipeline"}.isdisjoint(self.body)
+            or not {"scroll", "search_pipeline"}.isdisjoint(self.params)
+            or not _VECTOR_QUERIES.isdisjoint(bodies.clauses(self.body.get("query")))
+            or model.has_search_pipeline
+        )
+
     def mode(self, model: Model) -> Mode:
         body = self.body
-        if not self.is_ranked:
-            return Mode.UNTOUCHED
-        # A cursor must be the engine's own last hit, and asking for more hits changes a vector search's matches.
-        if (
-            bodies.listed(body.get("sort"))
-            not in ([], ["_score"], [{"_score": "desc"}], [{"_score": {"order": "desc"}}])
-            or not {"search_after", "knn", "slice", "terminate_after", "search_pipeline"}.isdisjoint(body)
-            or not {"scroll", "terminate_after", "search_pipeline"}.isdisjoint(self.params)
-            or not _VECTOR_QUERIES.isdisjoint(bodies.clauses(body.get("query")))
-            or model.has_search_pipeline
-            or self.end > model.max_window
-        ):
+        # The next page may start from this one's last sort values, so that must be the engine's own last hit.
+        has_cursor = "search_after" in body or bodies.listed(body.get("sort")) not in _BY_SCORE_ALONE
+        if has_cursor or self.end > model.max_window or self.is_indivisible(model):
             return Mode.BOOSTED
         # A second search, under another filter, would group, rescore or explain differently.
-        if bodies.has_pins(body) or any(
-            body.get(key) or self.params.get(key) for key in ("collapse", "rescore", "explain", "profile")
-        ):
+        if bodies.has_pins(body) or any(body.get(key) for key in ("collapse", "rescore", "explain", "profile")):
             return Mode.NEARBY
         return Mode.FULL
 

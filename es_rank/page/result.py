@@ -26,7 +26,7 @@ class Page:
 
     @property
     def hits(self) -> list[Json]:
-        hits: list[Json] = self.response["hits"]["hits"]
+        hits: list[Json] = self.response.get("hits", {}).get("hits", [])
         return hits
 
     def ubi_events(self, application: str = "es_rank") -> list[Json]:
@@ -53,7 +53,7 @@ class Page:
 def unranked(response: Json, id_field: str | None, *, drop_id: bool) -> list[Hit]:
     """The hits of a search that the kit left alone."""
     hits = []
-    for raw in response["hits"]["hits"]:
+    for raw in response.get("hits", {}).get("hits", ()):  # with `ignore`, the reply may be an error
         key = first(raw.get("fields", {}), id_field, raw.get("_id"))
         if drop_id and "fields" in raw:
             raw["fields"].pop(id_field, None)

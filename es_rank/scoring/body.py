@@ -75,9 +75,24 @@ def check_boostable(body: Json) -> None:
         raise BodyError(f"{reasons[0]}. Send it with enabled=False, or restate it as one `query`.")
 
 
-def matching(body: Json, *, floor: bool) -> Json:
-    """The user's query with its own scores and matches. With `floor`, no match scores 0."""
+def may_score_nothing(query: Any) -> bool:
+    """Whether a match may pass filters alone, and so score 0."""
+    for kind, inner in query.items() if isinstance(query, Mapping) else ():
+        if not isinstance(inner, Mapping):
+            continue
+        if inner.get("boost") == 0 or inner.get("score_mode") == "none":
+            return True
+        if kind == "bool" and (must := listed(inner.get("must"))):
+            return all(map(may_score_nothing, must))
+        parts = [each for name in ("should", "queries", "query", "organic") for each in listed(inner.get(name))]
+        return (kind == "bool" and bool(inner.get("filter") or not parts)) or any(map(may_score_nothing, parts))
+    return False
+
+
+def matching(body: Json, *, floor: bool | None = None) -> Json:
+    """The user's query with its own scores and matches, except that a filter's 0 becomes the floor."""
     query: Json = body.get("query") or MATCH_ALL
+    floor = may_score_nothing(query) if floor is None else floor
     if "min_score" in body:
         query = {"function_score": {"query": query, "min_score": body["min_score"]}}
     return {"bool": {"must": query, "should": {"match_all": {"boost": SCORE_FLOOR}}}} if floor else query
@@ -91,10 +106,10 @@ def rewrite(body: Json, boost: Boost) -> Json:
         return _boost_final_scores(body, boost)
     if has_pins(body):
         ((kind, pinning),) = body["query"].items()
-        organic = boost.wrap(matching(body | {"query": pinning["organic"]}, floor=True))
+        organic = boost.wrap(matching(body | {"query": pinning["organic"]}))
         query = {kind: pinning | {"organic": organic}}
     else:
-        query = boost.wrap(matching(body, floor=True))
+        query = boost.wrap(matching(body))
     return without(body, "min_score") | {"query": query}
 
 
@@ -113,5 +128,5 @@ def _boost_final_scores(body: Json, boost: Boost) -> Json:
     learned = [each.get("window_size", 10) for each in theirs if "learning_to_rank" in each]
     window = min([*learned, boost.model.max_window])
     if "query" in body:
-        body = body | {"query": matching(without(body, "min_score"), floor=True)}
+        body = body | {"query": matching(without(body, "min_score"))}
     return body | {"rescore": [*theirs, rescorer(boost.wrap(MATCH_ALL), window)]}

@@ -26,7 +26,7 @@ CACHED_PAIRS = 200_000
 class Published:
     def __init__(self, index: str, config: Config) -> None:
         self.index, self.side, self._config = index, side_name(index), config
-        self._model: Model | None = None
+        self.last_model: Model | None = None
         self.secret = ""
         self._due = self._paused_until = -math.inf
         self._lock = threading.Lock()
@@ -41,7 +41,7 @@ class Published:
                 self._due = time.monotonic() + PAUSE_SECONDS  # other threads go on with what they have
         if is_due:
             yield from self.reload(TIMEOUT_SECONDS)
-        return self._model
+        return self.last_model
 
     def reload(self, timeout: float | None = None) -> Calls[None]:
         try:
@@ -52,7 +52,7 @@ class Published:
         except Exception as error:
             self._due = time.monotonic() + PAUSE_SECONDS
             if status_of(error) == 404:
-                self._model = None
+                self.last_model = None
                 log.warning(
                     "No model is published for '%s', so its searches are not boosted. Run `es-rank update`.",
                     self.index,
@@ -61,9 +61,9 @@ class Published:
                 self.note_fault(error)
             return
         with self._lock:
-            if model != self._model:
+            if model != self.last_model:
                 self._boosts.clear()
-            self._model, self._due, self._paused_until = model, time.monotonic() + REFRESH_SECONDS, -math.inf
+            self.last_model, self._due, self._paused_until = model, time.monotonic() + REFRESH_SECONDS, -math.inf
 
     def boost(self, model: Model, query: str | None) -> Calls[Boost]:
         normalised = None if query is None else normalise_query(query)

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import threading
+import time
 from typing import Any
 
 import orjson
@@ -10,7 +11,7 @@ from cachetools import TTLCache
 
 from es_rank.config import Config
 from es_rank.engine.client import Json, status_of
-from es_rank.errors import EngineError, RefusedError
+from es_rank.errors import BodyError, EngineError, RefusedError
 from es_rank.model import Model
 from es_rank.page.compose import seed_for
 from es_rank.page.flow import Approach, Found, PageFlow
@@ -36,6 +37,7 @@ class Searching:
         self._lock = threading.Lock()
 
     def rewrite(self, given: Any, query: str | None) -> Calls[Json]:
+        _check_text(query)
         request = Request.of(given, {})
         request.check()
         body = request.body
@@ -44,11 +46,12 @@ class Searching:
         return copy.deepcopy(body)
 
     def search(self, given: Any, visit: Visit, recent: Recent, enabled: bool, params: Json) -> Calls[Page]:
+        _check_text(visit.query)
         request = Request.of(given, params)
         if enabled:
             request.check()
         model = (yield from self.published.model()) if enabled else None
-        id_field = model.id_field if model else self.config.id_field
+        id_field = (self.published.last_model or self.config).id_field
         if model and request.is_ranked:
             try:
                 found = yield from self._ranked(request, visit, recent, model)
@@ -65,7 +68,8 @@ class Searching:
 
     def _plain(self, request: Request, visit: Visit, id_field: str | None) -> Calls[Page]:
         body, theirs = request.body, bodies.listed(request.body.get("fields"))
-        asks_id = id_field not in (None, "_id", *theirs) and request.size > 0 and "stored_fields" not in body
+        is_bare = "_none_" in bodies.listed(body.get("stored_fields"))
+        asks_id = id_field not in (None, "_id", *theirs) and request.size > 0 and not is_bare
         response = yield calls.search(
             self.index, body | {"fields": [*theirs, id_field]} if asks_id else body, request.params
         )
@@ -83,7 +87,8 @@ class Searching:
         if visitor and "preference" not in params and "pit" not in body:
             # Replicas order ties differently, so a session keeps to one.
             params = params | {"preference": hashlib.sha256(str(visitor).encode(errors="replace")).hexdigest()[:8]}
-        seed = seed_for(visitor or model.version, visit.query)
+        # With no visitor, everyone shares a page for the hour, so that paging still holds.
+        seed = seed_for(visitor or f"{time.time() // 3600}", visit.query)
         key = hash((model.version, visit.query, selection, request.start, request.size, personal is None))
         with self._lock:
             approach = self._approaches.get(key)
@@ -113,6 +118,11 @@ class Searching:
             self.published.note_fault(error)
             return None
         return Personal(strength, self.config.personal_band, liked) if liked else None
+
+
+def _check_text(query: object) -> None:
+    if not isinstance(query, str | None):
+        raise BodyError("`query` is the text that the person typed. Put the engine's query in the body.")
 
 
 def _engine_is_unreachable(error: Exception) -> bool:

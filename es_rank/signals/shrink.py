@@ -31,7 +31,7 @@ def shrink(database: Database, weighing: Weighing, config: Config, catalogue_siz
         """CREATE OR REPLACE TABLE categories AS SELECT category, row_number() OVER (ORDER BY category) - 1 AS number
            FROM (SELECT DISTINCT category FROM catalogue WHERE category IS NOT NULL)"""
     )
-    database.derive("known_documents")
+    database.derive("known_documents", min_people=config.min_people)
     documents = database.arrow("FROM known_documents")
     categories = database.arrow("SELECT category FROM categories ORDER BY number")
     sums = _sums(documents)

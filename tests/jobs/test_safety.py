@@ -152,14 +152,17 @@ def test_a_data_stream_is_updated_in_its_backing_index(new_shop, client):
 def test_variants_that_share_a_logged_id(new_shop, kind):
     variants = {f"v{n}": {"title": "shoes", "sku": str(n // 2)} for n in range(10)}
     shop = new_shop(variants, fields={"sku": {"type": "long"}} if kind == "long" else {})
-    rows = [count(str(n), 1000, 10 + 100 * n) for n in range(5)] + [count("not-a-number", 5, 1)]
+    rows = [count(str(n), 1000, 10 + 100 * n) for n in range(5)] + [count("not-a-number", 5, 1), count("9" * 19, 5, 1)]
     result = shop.update(rows, settings={"id_field": "sku"})
-    assert (result.written, result.unknown) == (10, 1)
+    assert (result.written, result.unknown) == (10, 2)
     shop.add({"v8": variants["v8"]})
     assert shop.update(rows, settings={"id_field": "sku"}).written == 1
     page = shop.ranker(**PLAIN_PAGE).search(SHOES, query="shoes")
     assert [each["doc_id"] for each in page.impressions] == list("4433221100")
     assert "fields" not in page.hits[0]
+    ranker = shop.ranker()
+    ranker.refresh()
+    assert {each["doc_id"] for each in ranker.search(SHOES, enabled=False).impressions} == set("01234")
 
 
 @pytest.mark.parametrize(
@@ -249,3 +252,15 @@ def test_a_model_from_a_later_release_is_refused_and_searches_go_on(new_shop, cl
     with pytest.raises(RefusedError, match="format 99"):
         shop.update(graded(5))
     assert len(shop.ranker().search(SHOES).hits) == 5
+
+
+@pytest.mark.parametrize(("resize", "shards"), [("split", 4), ("shrink", 1)])
+def test_a_resized_index_is_an_ordinary_one(new_shop, client, resize, shards):
+    shop = new_shop(shoes(30), shards=2)
+    client.indices.put_settings(index=shop.name, body={"index.blocks.write": True})
+    settings = {"index.number_of_shards": shards, "index.blocks.write": None}
+    getattr(client.indices, resize)(index=shop.name, target=f"{shop.name}-alias", body={"settings": settings})
+    try:
+        assert shop.update(graded(30), index=f"{shop.name}-alias").written == 30
+    finally:
+        client.indices.delete(index=f"{shop.name}-alias")

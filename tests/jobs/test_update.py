@@ -184,3 +184,18 @@ def test_public_ubi_logs_boost_the_public_catalogue(new_shop, client, shared_dat
     boosted = shop.search(Ranker(client, shop.name).rewrite(body, query="wireless earbuds"))["hits"]["hits"]
     assert ids(boosted)[0] == "B071HMM81V" != ids(shop.search(body)["hits"]["hits"])[0]
     assert max(shop.multipliers(SHOES).values()) <= 1.3
+
+
+def test_one_person_cannot_outrank_a_crowds_favourites(new_shop):
+    shop, rows = new_shop(shoes(11)), []
+    for n in range(300):
+        rows += [event(n, f"d{d}") for d in range(10)] + [event(n, f"d{0 if n % 2 else n % 10 + 1}", "click")]
+    rows = [row for row in rows if row["doc_id"] != "d10"]
+    for day in range(15, 21):
+        about = {"user": "seller", "time": f"2026-03-{day}T10:00:00Z"}
+        rows += [
+            event(f"own{day}", "d10", action, **about) for action in ("impression", "click", "add_to_cart", "purchase")
+        ]
+    shop.update(rows)
+    multipliers = shop.multipliers(query="shoes")
+    assert multipliers["d10"] < multipliers["d0"] / 2

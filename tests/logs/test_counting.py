@@ -108,6 +108,7 @@ ROLLUPS = {
     "beside newer logs": ([FIRST], SECOND),
     "beside the same logs": ([FIRST + SECOND], FIRST + SECOND),
     "cut at noon": ([FIRST + MORNING], EVENING),
+    "cut at noon, with a late search": ([FIRST + MORNING[3:], MORNING[:3] + EVENING], []),
     "stragglers only": ([FIRST + SECOND[:2] + SECOND[-2:]], SECOND),
     "beside stragglers": ([FIRST + SECOND], SECOND[:5]),
 }
@@ -150,3 +151,15 @@ def test_a_rollup_never_replaces_a_raw_log_and_a_later_format_is_refused(tmp_pat
     pq.write_table(pa.table({"es_rank_rollup": [99]}), tmp_path / "later.parquet")
     with pytest.raises(LogError, match="format 99"):
         es_rank.check(tmp_path / "later.parquet")
+
+
+def test_counts_add_up_where_another_column_or_no_date_tells_them_apart(tmp_path):
+    web, app = (write_csv(tmp_path / name, [count("a", 10, 2) | {"platform": name}]) for name in ("web", "app"))
+    undated = write_csv(tmp_path / "undated", [{"doc_id": "a", "impressions": 10, "clicks": 2, "position": 1.4}] * 2)
+    assert counted(web, app)[0][3:6] == counted(undated)[0][3:6] == (1, 20, 4)
+
+
+@pytest.mark.parametrize("shown", [10, 5000])
+def test_counts_beside_their_own_rollup_count_once(tmp_path, shown):
+    path = write_csv(tmp_path / "counts.csv", [count("a", shown, 2)])
+    assert counted(path, es_rank.rollup(path, tmp_path / "rolled.parquet").output) == counted(path)

@@ -155,7 +155,7 @@ def test_the_body_and_the_rankers_cache_are_never_shared(shop):
     first = ranker.rewrite(body, query="shoes")
     again = copy.deepcopy(first)
     first["query"]["function_score"]["functions"].clear()
-    first["query"]["function_score"]["query"]["bool"]["must"].clear()
+    first["query"]["function_score"]["query"]["match"].clear()
     assert body == SHOES
     assert ranker.rewrite(body, query="shoes") == again
 

@@ -332,3 +332,23 @@ def test_the_kit_can_be_switched_off_for_one_request(shop):
     page = shop.ranker().search(SHOES, query="shoes", enabled=False)
     assert [without(hit, "_es_rank") for hit in page.hits] == shop.search(SHOES)["hits"]["hits"]
     assert len(page.impressions) == 10
+
+
+@pytest.mark.parametrize("factor", [1e-25, 1e-12, 1e11])
+def test_scores_on_any_scale_keep_their_order_and_their_caps(shop, factor):
+    body = {"query": {"function_score": {"query": QUERIES["red shoes"], "weight": factor}}}
+    plain, ranker = shop.scores(body), shop.ranker(**PLAIN_PAGE)
+    hits = ranker.search(body, query="red shoes").hits
+    assert ids(hits) == ids(shop.search(ranker.rewrite(body, query="red shoes"))["hits"]["hits"])
+    assert [hit["_es_rank"]["relevance"] / plain[hit["_id"]] for hit in hits] == pytest.approx([1] * 10)
+
+
+def test_body_fields_given_as_keywords_are_part_of_the_body(shop):
+    body = {"query": QUERIES["red shoes"]}
+    more = {"min_score": max(shop.scores(body).values()) * 0.9, "aggs": {"best": {"max": {"script": "_score"}}}}
+    for sort in ({}, {"sort": ["_score", "price"]}):
+        response = shop.ranker().search(body | sort, query="red shoes", q=None, **more).response
+        plain = shop.search(body | more)
+        assert (response["hits"]["total"], response["aggregations"]) == (plain["hits"]["total"], plain["aggregations"])
+    with pytest.raises(es_rank.BodyError, match="the person typed"):
+        shop.ranker().search({}, query=body["query"])

@@ -115,7 +115,8 @@ class SideIndex:
         )
         return {hit["_id"].removeprefix(control_id("")): hit["_source"] for hits in pages for hit in hits}
 
-    def exists(self) -> bool:
+    def check_ours(self) -> bool:
+        """Whether the side index exists. Raises if someone else's index has its name."""
         found = self.engine.find("GET", path(self.name))
         if found and found.get(self.name, {}).get("mappings", {}).get("_meta") != _OWNED:
             raise RefusedError(
@@ -124,7 +125,7 @@ class SideIndex:
         return bool(found)
 
     def create(self) -> None:
-        if not self.exists():
+        if not self.check_ours():
             try:
                 self.engine.call("PUT", path(self.name), _DEFINITION)
             except EngineError as error:

@@ -5,11 +5,12 @@ without es_rank's values that was last written in a recent span is new.
 """
 
 import itertools
+from dataclasses import replace
 
 from es_rank.engine import scan
 from es_rank.engine.client import Engine
 from es_rank.engine.index import Index
-from es_rank.engine.side import Marks
+from es_rank.engine.side import Marks, State
 
 # An update's own writes are cut out of the spans when they are many enough to slow a search.
 MANY_WRITES = 1000
@@ -31,9 +32,14 @@ def advanced(marks: Marks, engine: Engine, indices: list[Index], day: int, new_d
     return result
 
 
-def skipping(marks: Marks, before: dict[str, int], after: dict[str, int], day: int) -> Marks:
-    """Without the sequence numbers between two readings."""
-    return {uuid: _reopened(spans, day, before[uuid], after[uuid]) for uuid, spans in marks.items()}
+def skipping(state: State, before: dict[str, int], engine: Engine, indices: list[Index]) -> State:
+    """Without the sequence numbers used since the reading `before`."""
+    assert state.current
+    after = readings(engine, indices)
+    marks = {
+        uuid: _reopened(spans, state.current.day, before[uuid], after[uuid]) for uuid, spans in state.marks.items()
+    }
+    return replace(state, marks=marks, current=replace(state.current, new_spans=new_spans(marks, indices)))
 
 
 def readings(engine: Engine, indices: list[Index]) -> dict[str, int]:

@@ -58,7 +58,7 @@ def uninstall(
     writing.check_pace(workers, max_rate)
     target = _target(client, index, config)
     side = SideIndex(target.engine, index)
-    side.exists()
+    side.check_ours()
     lease = Lease(side)
     with scratch_database() as database:
         database.put("snapshot", storage.VALUES.empty_table())

@@ -4,21 +4,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from es_rank.config import Config
-from es_rank.engine import scan
 from es_rank.engine.bulk import Failure, Outcome
 from es_rank.engine.index import add_mapping, check_numeric, check_safe
 from es_rank.engine.lease import Lease
-from es_rank.engine.side import SideIndex, State, keyed_hash, person_key
+from es_rank.engine.side import SideIndex
 from es_rank.errors import ConfigError, RefusedError
 from es_rank.jobs import arrivals, findings, storage, writing
 from es_rank.jobs.held import Target, read_logged, unknown_ids
+from es_rank.jobs.planning import plan
 from es_rank.jobs.sources import Logs, When, day_number, load, weigh_as_of
-from es_rank.logs.database import Database, scratch_database
+from es_rank.logs.database import scratch_database
 from es_rank.model import Fit, Model
 from es_rank.progress import log
-from es_rank.scoring.popularity import Popularity
-from es_rank.signals.profiles import build_profiles
-from es_rank.signals.shrink import shrink
 from es_rank.signals.weigh import HEALTH_HALF_LIFE, Weighing
 
 # Below these shares the feed is taken to be broken: of the last run's evidence, and of logged ids found.
@@ -68,7 +65,7 @@ def update(
     Raises WriteError, which carries the result, if any write does not land.
     """
     config = config or Config()
-    day_number(now)
+    day_number(now)  # a bad date should fail before the logs are read
     writing.check_pace(workers, max_rate)
     target = Target.of(client, index, config)
     check_safe(target.indices, writing=config.write_documents)
@@ -78,7 +75,7 @@ def update(
         )
     check_numeric(target.indices, config)
     side = SideIndex(target.engine, index)
-    side.exists()
+    side.check_ours()
 
     with scratch_database() as database:
         loaded = load(database, logs, config, target.engine)
@@ -95,7 +92,7 @@ def update(
         if not force and logged - unknown < MIN_IDS_FOUND * logged:
             raise RefusedError(f"{about_ids[0]} {_FORCE}")
 
-        model, planned_state = _plan(database, target, side, config, weighing, state)
+        model, planned_state = plan(database, target, side, config, weighing, state)
         changes = writing.pending(database)
         if changes:
             writing.check_versions(database, target, config)
@@ -129,14 +126,7 @@ def update(
             if outcome.stopped:
                 raise writing.WriteError(outcome, result)
             if before:
-                marks = arrivals.skipping(
-                    planned_state.marks, before, arrivals.readings(target.engine, target.indices), model.day
-                )
-                planned_state = replace(
-                    planned_state,
-                    marks=marks,
-                    current=replace(model, new_spans=arrivals.new_spans(marks, target.indices)),
-                )
+                planned_state = arrivals.skipping(planned_state, before, target.engine, target.indices)
             lease.renew()
             side.publish(planned_state)
     if outcome.failed:
@@ -164,49 +154,3 @@ def _check_evidence(weighing: Weighing, last: Model | None) -> None:
             f"The evidence has collapsed: these logs hold {weighing.recent_clicks:,.0f} recent clicks, where the "
             f"last update's would give {expected:,.0f}. Pass the whole history, raw or as rollups. {_FORCE}"
         )
-
-
-def _plan(
-    database: Database, target: Target, side: SideIndex, config: Config, weighing: Weighing, state: State
-) -> tuple[Model, State]:
-    """Fit the model and leave the table `planned`."""
-    log.info("Fitting priors")
-    fit = shrink(database, weighing, config, scan.count(target.engine, target.name))
-    key_of = keyed_hash(state.secret)
-    controls = side.controls() if state.current else {}
-    if controls and state.current:
-        person_key(state.secret, "", state.current)  # another key would bring forgotten people back
-    build_profiles(database, config, weighing.day, key_of, controls)
-
-    marks = arrivals.advanced(state.marks, target.engine, target.indices, weighing.day, config.new_days)
-    new_spans = arrivals.new_spans(marks, target.indices)
-    database.put("marks", {"_index": list(new_spans), "spans": list(new_spans.values())})
-
-    popularity = Popularity.of(fit, config)
-    lifts = database.arrow(
-        """SELECT lift::FLOAT AS lift FROM targets UNION SELECT lift::FLOAT FROM category_lifts
-           UNION SELECT coalesce(lift, 1) FROM held UNION SELECT 1::FLOAT"""
-    )["lift"]
-    database.put("pops", {"lift": lifts, "pop": list(map(popularity, lifts.to_pylist()))})
-    database.derive("planned", day=weighing.day, new_days=config.new_days, tolerance=config.tolerance)
-    if not config.write_documents:
-        database.execute("UPDATE planned SET changed = false")
-
-    draft = Model(
-        version="",
-        day=weighing.day,
-        fit=fit,
-        id_field=target.id_field,
-        shards=sum(index.shards for index in target.indices),
-        max_window=target.max_window,
-        has_search_pipeline=any(index.has_search_pipeline for index in target.indices),
-        recent_clicks=weighing.recent_clicks,
-        new_spans=new_spans,
-        interest_fields=target.interest_fields,
-        key_check=key_of(""),
-    )
-    model = storage.versioned(database, draft)
-    is_same = state.current is not None and state.current.version == model.version
-    return model, State(
-        model, state.previous if is_same else state.current, marks, popularity.params(config.w), state.secret
-    )

@@ -1,7 +1,7 @@
 """From a request to its hits, without I/O: yield named search bodies, and receive their replies."""
 
 from collections.abc import Generator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from es_rank.config import Config
 from es_rank.model import SETTLED
@@ -22,7 +22,9 @@ _SPARE_DEPTH = 2
 _ONCE = ("suggest", "ext", "stats")
 _FETCHED = ("_source", "highlight", "fields", "script_fields", "stored_fields")
 
+T = TypeVar("T")
 Searches = dict[str, Json]
+Step = Generator[Searches, Searches, T]
 
 
 class Approach(NamedTuple):
@@ -38,7 +40,7 @@ class Found(NamedTuple):
     approach: Approach | None = None
 
 
-Flow = Generator[Searches, Searches, Found]
+Flow = Step[Found]
 
 
 class PageFlow:
@@ -50,8 +52,13 @@ class PageFlow:
         fields = [*([SETTLED] if is_nearby else []), *(boost.model.interest_fields if personal else [])]
         self._reader = Reader(request.body, boost, tests, fields)
         self._personal = personal
-        self._least_depth = HEAD if personal else 0
+        self._depth = max(request.end, HEAD if personal else 0)
         self._body = without(request.body, "from", "size", "sort", "aggs", "aggregations")
+        self._is_deep = request.start >= DEEP and not any("source" in name for name in request.params)
+        listing = without(self._body, *_FETCHED) | {"_source": False} if self._is_deep else self._body
+        # What the main search, and those beside it, keep of the user's body.
+        self._main = self._reader.asking(without(listing, "min_score"))
+        self._aside = without(self._main, *_ONCE) | {"track_total_hits": False}
 
     def run(self, approach: Approach | None) -> Flow:
         if self._mode is Mode.BOOSTED:
@@ -75,7 +82,7 @@ class PageFlow:
     def _nearby(self) -> Flow:
         request = self._request
         promotes = self._config.explore or self._config.tail_floor
-        depth = max(request.end + (candidates.NEARBY_PAGES * request.size if promotes else 0), self._least_depth)
+        depth = max(request.end + (candidates.NEARBY_PAGES * request.size if promotes else 0), self._depth)
         depth = min(depth, self._boost.model.max_window)
         main = self._reader.asking(rewrite(self._body, self._boost)) | {"size": depth}
         replies = yield {MAIN: main} | self._aggregations()
@@ -85,66 +92,64 @@ class PageFlow:
         return Found(_merged(replies, organic), hits)
 
     def _full(self, approach: Approach | None) -> Flow:
-        request, config, boost = self._request, self._config, self._boost
-        depth = max(request.end, self._least_depth)
+        request = self._request
         shortcut, depths = approach or (
-            exact.first_shortcut(self._body, depth, boost),
-            candidates.first_depths(config, boost, request.size, request.end),
+            exact.first_shortcut(self._body, self._depth, self._boost),
+            candidates.first_depths(self._config, self._boost, request.size, request.end),
         )
-        is_deep = request.start >= DEEP and not any(name.lstrip("_").startswith("source") for name in request.params)
-        listing = without(self._body, *_FETCHED) | {"_source": False} if is_deep else self._body
-        main = self._reader.asking(without(listing, "min_score"))
-        aside = without(main, *_ONCE) | {"track_total_hits": False}
+        lists = {name: self._list_search(name, count) for name, count in depths.items()}
+        sent = self._organic_searches(shortcut)
+        replies = yield sent | self._aggregations() | lists
+        organic, shortcut = yield from self._proved(replies, sent, shortcut)
+        hits, needed = yield from self._composed(replies, self._personalised(organic), depths)
+        if self._is_deep and hits:
+            hits = yield from self._fetched(hits)
+        return Found(_merged(replies, organic), hits, Approach(shortcut, needed))
 
-        def list_search(name: str, count: int) -> Json:
-            return aside | candidates.search(name, self._body, min(count, boost.model.max_window), config, boost)
-
-        sent = self._organic_searches(main, aside, depth, shortcut)
-        replies = yield sent | self._aggregations() | {name: list_search(name, count) for name, count in depths.items()}
-        while True:
-            if shortcut is None:
-                organic: list[Hit] | None = self._reader.hits(replies[MAIN], boosted=True)
-            else:
-                organic, shortcut = exact.prove(
-                    replies[MAIN],
-                    replies[CHAMPIONS] if CHAMPIONS in sent else None,
-                    depth,
-                    shortcut,
-                    boost,
-                    self._reader,
-                )
-            if organic is not None:
-                break
-            earlier, sent = sent, self._organic_searches(main, aside, depth, shortcut)
+    def _proved(
+        self, replies: Searches, sent: Searches, shortcut: Shortcut | None
+    ) -> Step[tuple[list[Hit], Shortcut | None]]:
+        """The exact best hits, and the shortcut for next time. Further replies are added to `replies`."""
+        while shortcut:
+            champions = replies[CHAMPIONS] if CHAMPIONS in sent else None
+            hits, shortcut = exact.prove(replies[MAIN], champions, self._depth, shortcut, self._boost, self._reader)
+            if hits is not None:
+                return hits, shortcut
+            earlier, sent = sent, self._organic_searches(shortcut)
             replies |= yield {name: search for name, search in sent.items() if search != earlier.get(name)}
+        return self._reader.hits(replies[MAIN], boosted=True), None
 
-        organic, depths = self._personalised(organic), dict(depths)
+    def _composed(
+        self, replies: Searches, organic: list[Hit], depths: dict[str, int]
+    ) -> Step[tuple[list[Hit], dict[str, int]]]:
+        """The page, and how much of each list to ask for next time."""
+        request = self._request
         while True:
             lists = {name: self._list(replies[name], count) for name, count in depths.items()}
-            composer = Composer(organic, candidates.fetched(lists), config, boost, self._seed)
+            composer = Composer(organic, candidates.fetched(lists), self._config, self._boost, self._seed)
             try:
                 hits = composer.page(request.start, request.size)
-                break
             except ShortListError as short:
-                depths[short.name] = max(
-                    candidates.full_depth(short.name, config, request.size, request.end),
-                    2 * depths.get(short.name, 0),
-                )
-                replies |= yield {short.name: list_search(short.name, depths[short.name])}
+                enough = candidates.full_depth(short.name, self._config, request.size, request.end)
+                depths = depths | {short.name: max(enough, 2 * depths.get(short.name, 0))}
+                replies |= yield {short.name: self._list_search(short.name, depths[short.name])}
+            else:
+                # Only a first page needs the same depths in every session.
+                return hits, depths if request.start else {
+                    name: composer.depths[name] + _SPARE_DEPTH for name in depths
+                }
 
-        if is_deep and hits:
-            hits = yield from self._fetched(hits)
-        if not request.start:
-            depths = {name: composer.depths[name] + _SPARE_DEPTH for name in depths}
-        return Found(_merged(replies, organic), hits, Approach(shortcut, depths))
-
-    def _organic_searches(self, main: Json, aside: Json, depth: int, shortcut: Shortcut | None) -> Searches:
+    def _organic_searches(self, shortcut: Shortcut | None) -> Searches:
         if shortcut is None:
-            return {MAIN: main | {"query": self._boost.wrap(matching(self._body)), "size": depth}}
-        searches = {MAIN: main | exact.window_search(self._body, shortcut, self._boost)}
+            return {MAIN: self._main | {"query": self._boost.wrap(matching(self._body)), "size": self._depth}}
+        searches = {MAIN: self._main | exact.window_search(self._body, shortcut, self._boost)}
         if champions := exact.champion_search(self._body, shortcut, self._boost):
-            searches[CHAMPIONS] = aside | champions
+            searches[CHAMPIONS] = self._aside | champions
         return searches
+
+    def _list_search(self, name: str, count: int) -> Json:
+        depth = min(count, self._boost.model.max_window)
+        return self._aside | candidates.search(name, self._body, depth, self._config, self._boost)
 
     def _personalised(self, organic: list[Hit]) -> list[Hit]:
         return personalised(organic, self._personal) if self._personal else organic
@@ -160,7 +165,7 @@ class PageFlow:
             return {}
         return {AGGREGATIONS: without(body, "from", "collapse", "sort", "search_after", *_ONCE) | {"size": 0}}
 
-    def _fetched(self, hits: list[Hit]) -> Generator[Searches, Searches, list[Hit]]:
+    def _fetched(self, hits: list[Hit]) -> Step[list[Hit]]:
         by_index: dict[str, list[str]] = {}
         for hit in hits:
             by_index.setdefault(hit.raw["_index"], []).append(hit.raw["_id"])

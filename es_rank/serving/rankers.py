@@ -12,7 +12,7 @@ from es_rank.serving.searching import Searching
 
 
 class _Base:
-    def __init__(self, client: Any, index: str, *, config: Config | None = None) -> None:
+    def __init__(self, client: Any, index: str, config: Config | None = None) -> None:
         self.client, self.index, self.config = client, index, config or Config()
         self._searching = Searching(index, self.config)
 

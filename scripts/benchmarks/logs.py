@@ -47,7 +47,11 @@ def with_pandas(file):
     """Duplicates, bots, votes, decay, position and shrinkage. It is spared estimating the curve and the priors."""
     import pandas as pd
 
-    events = pd.read_parquet(file) if file.endswith("parquet") else pd.read_csv(file, parse_dates=["timestamp"], date_format="ISO8601")
+    events = (
+        pd.read_parquet(file)
+        if file.endswith("parquet")
+        else pd.read_csv(file, parse_dates=["timestamp"], date_format="ISO8601")
+    )
     events = events.drop_duplicates(["search_id", "doc_id", "action"])
     clicks = events.loc[events.action == "click", ["search_id", "doc_id"]].assign(clicked=1)
     shown = events[events.action == "impression"].merge(clicks, how="left").fillna({"clicked": 0})

@@ -144,8 +144,9 @@ def main():
                 options.shards,
                 {t: q for kind in kinds.values() for t, q in kind.items()},
             )
-        for queries in kinds.values():  # warm the JVM
-            measure(client, index, queries, 3)
+        # A production JVM has long since compiled its hot code, which takes some thousands of requests.
+        for kind, queries in kinds.items():
+            measure(client, index, queries, 60 if kind == "narrow" else 6)
         common.print_header(
             "Queries, mean ms (p95)",
             "Plain",

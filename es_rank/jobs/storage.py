@@ -6,6 +6,8 @@ import io
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from itertools import groupby
+from operator import itemgetter
 
 import orjson
 import pyarrow as pa
@@ -74,15 +76,21 @@ def _documents(database: Database, model: Model) -> Iterator[tuple[str, dict[str
     buckets = pa.array([bucket_id(model, key) for key in keys.to_pylist()], pa.string())
     database.put("query_keys", {"query": queries, "key": keys, "bucket": buckets})
     # Each query's evidence is one JSON string, which the engine can pick out without parsing the rest.
-    yield from database.stream(
-        """SELECT bucket, map(list(key), list(json_array(ids, clicks, examinations, entropy, ambiguity)::VARCHAR))
-           FROM query_evidence JOIN query_keys USING (query) GROUP BY bucket"""
+    yield from _bucketed(
+        database,
+        """SELECT bucket, key, json_array(ids, clicks, examinations, entropy, ambiguity)::VARCHAR
+           FROM query_evidence JOIN query_keys USING (query)""",
     )
 
     people = database.arrow("FROM profiles")
     buckets = pa.array([people_bucket_id(model, key) for key in people["key"].to_pylist()], pa.string())
-    database.put("bucketed", people.append_column("bucket", buckets))
-    yield from database.stream("SELECT bucket, map(list(key), list(stored)) FROM bucketed GROUP BY bucket")
+    database.put("people_keys", people.append_column("bucket", buckets))
+    yield from _bucketed(database, "SELECT bucket, key, stored FROM people_keys")
+
+
+def _bucketed(database: Database, selection: str) -> Iterator[tuple[str, dict[str, str]]]:
+    for bucket, rows in groupby(database.stream(f"{selection} ORDER BY bucket"), itemgetter(0)):
+        yield bucket, {key: stored for _, key, stored in rows}
 
 
 def stored_values(side: SideIndex, model: Model) -> pa.Table:

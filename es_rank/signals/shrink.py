@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from es_rank.config import Config
-from es_rank.logs.database import Database
+from es_rank.logs.database import Database, statement
 from es_rank.model import Fit
 from es_rank.signals import prior
 from es_rank.signals.prior import Prior, Sums
@@ -93,15 +93,21 @@ def _shrink_pairs(database: Database, weighing: Weighing, config: Config) -> Pri
     else:
         fitted = Prior(1.0, DOCUMENT_PRIOR_CLICKS)
     database.derive(
-        "query_evidence",
+        "kept_pairs",
         basis=weighing.basis,
         prior=f"{fitted.mean:.4g}",
         top_count=4 * DOCUMENT_PRIOR_CLICKS,
         min_weight=MIN_PAIR_CLICKS,
         max_pairs=MAX_PAIRS,
-        strength=f"{fitted.strength:.4g}",
-        **AMBIGUITY,
     )
+    # Grouped into lists here, because DuckDB cannot spill a list that it is building.
+    queries = database.arrow(statement("query_spread", strength=f"{fitted.strength:.4g}", **AMBIGUITY))
+    pairs = database.arrow("SELECT doc_id AS ids, clicks, examinations FROM kept_pairs ORDER BY query, place")
+    starts = np.r_[0, np.cumsum(queries["pairs"].to_numpy())]
+    lists = {name: pa.LargeListArray.from_arrays(starts, pairs[name].combine_chunks()) for name in pairs.column_names}
+    spread = {name: queries[name] for name in ("entropy", "ambiguity")}
+    database.put("query_evidence", {"query": queries["query"]} | lists | spread)
+    database.execute("DROP TABLE known_pairs; DROP TABLE kept_pairs")
     return fitted
 
 

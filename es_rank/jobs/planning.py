@@ -28,7 +28,9 @@ def plan(
 
     marks = arrivals.advanced(state.marks, target.engine, target.indices, weighing.day, config.new_days)
     new_spans = arrivals.new_spans(marks, target.indices)
-    database.put("marks", {"_index": list(new_spans), "spans": list(new_spans.values())})
+    # At an index's first update, nothing is known to be new.
+    known = [new_spans[index.name] if index.uuid in state.marks else [[0, 0]] for index in target.indices]
+    database.put("marks", {"_index": list(new_spans), "spans": known})
 
     popularity = Popularity.of(fit, config)
     lifts = database.arrow(

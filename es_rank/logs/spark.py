@@ -46,7 +46,9 @@ def write_rollup(session: Any, files: list[LogFile], config: Config, output: Pat
         session.table("spellings").createOrReplaceTempView("query_texts")
         values = reduce.step_values(config, has_rankings=not session.table("rankings").isEmpty())
         for step in (*reduce.TO_SHOWINGS, *reduce.TO_COUNTS):
-            session.sql(_for_spark(statement(f"reduce/{step}", **values))).createOrReplaceTempView(step)
+            table = session.sql(_for_spark(statement(f"reduce/{step}", **values)))
+            # Later steps read these several times. A checkpoint also keeps Spark's plans short.
+            (table.localCheckpoint() if step in ("showings", "people") else table).createOrReplaceTempView(step)
         # One file holds each day whole, as it would in a rollup made on one machine.
         session.sql(_for_spark(rollups.selection("event_spans"))).repartition("date").write.parquet(
             str(output.resolve())

@@ -95,7 +95,10 @@ class Composer:
 
         pool: list[Hit] = []
         explored: list[Hit] = []
-        if expected := min(config.explore * size, size - fixed):
+        quota = tail_quota(config, size)
+        # Where a page is too small for both, the floor comes before exploration.
+        room = size - fixed - max(quota - sum(not hit.head for hit in page[:fixed]), 0)
+        if (expected := min(config.explore * size, room)) > 0:
             new = take(NEW, pool_size(config, size))
             pool = new + take(UNCERTAIN, pool_size(config, size))
             beliefs = [self._belief(hit, is_new=n < len(new)) for n, hit in enumerate(pool)]
@@ -103,7 +106,6 @@ class Composer:
                 explored.append(replace(pool[index], slot="explore", propensity=propensity))
 
         # Tail hits that earned their place are the last to make way, since the floor would only bring them back.
-        quota = tail_quota(config, size)
         needed = quota - sum(not hit.head for hit in (*page[:fixed], *explored))
         earned = [hit for hit in page[fixed:] if not hit.head][: max(needed, 0)]
         keep = {hit.identity for hit in earned}

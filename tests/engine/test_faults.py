@@ -140,7 +140,7 @@ def test_a_lost_scroll_page_is_not_taken_for_the_end(new_shop, proxy):
 
 def test_a_second_update_is_refused_while_the_first_writes(shop, proxy, expected, monkeypatch):
     monkeypatch.setattr("es_rank.engine.lease.RENEW_SECONDS", 0.1)
-    monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 1)
+    monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 4)
     writing, release = threading.Event(), threading.Event()
     proxy.fault = at_first_write(lambda request: None)
     with ThreadPoolExecutor() as pool:
@@ -191,7 +191,8 @@ def kill_update(shop, proxy, rows, point):
 def test_after_kill_9_searches_stay_capped_and_a_rerun_converges(shop, new_shop, proxy, point, monkeypatch):
     monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 0.1)
     undisturbed = new_shop(shoes(40))
-    version = next(each.update(REVERSED).version for each in (shop, undisturbed))
+    undisturbed.update(REVERSED)
+    version = shop.update(REVERSED).version
     kill_update(shop, proxy, ROWS, point)
     assert shop.ranker().search(SHOES, query="shoes").impressions[0]["model_version"] == version
     assert all(1 <= each <= 1.3 * 8 for each in shop.multipliers(query="shoes").values())

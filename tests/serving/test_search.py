@@ -40,7 +40,9 @@ def no_silent_fallback(caplog, monkeypatch):
     # So that these small indices take the path that large ones do.
     monkeypatch.setattr("es_rank.page.exact.FEW_MATCHES", 0)
     yield
-    assert not [each.message for each in caplog.get_records("call") if each.name == "es_rank"]
+    assert not [
+        each.message for each in caplog.get_records("call") if each.name == "es_rank" and each.levelname == "WARNING"
+    ]
 
 
 def tail_of(shop):

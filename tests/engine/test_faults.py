@@ -140,9 +140,14 @@ def test_a_lost_scroll_page_is_not_taken_for_the_end(new_shop, proxy):
 
 def test_a_second_update_is_refused_while_the_first_writes(shop, proxy, expected, monkeypatch):
     monkeypatch.setattr("es_rank.engine.lease.RENEW_SECONDS", 0.1)
-    monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 4)
+    monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 3)
     writing, release = threading.Event(), threading.Event()
-    proxy.fault = at_first_write(lambda request: None)
+
+    def stall(request):
+        writing.set()
+        release.wait(30)
+
+    proxy.fault = at_first_write(stall)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(shop.update, ROWS, client=proxy.client())
         writing.wait(30)

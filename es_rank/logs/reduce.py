@@ -62,6 +62,7 @@ def reduce(database: Database, config: Config) -> Reduction:
            UNION SELECT person, user_id FROM rankings WHERE person = person_of(user_id);
            DROP TABLE events"""
     )
+    ((repeated_rows,),) = database.run("drop_repeated_counts").fetchall()
     overlapping_days = drop_overlaps(database)
     run(TO_COUNTS)
     database.derive("person_clicks")
@@ -70,7 +71,7 @@ def reduce(database: Database, config: Config) -> Reduction:
     totals = database.arrow(statement("totals")).to_pylist()[0]
     database.execute("DROP TABLE showings; DROP TABLE rolled; DROP VIEW spelt; DROP TABLE tallies; DROP TABLE tallied")
     totals = {name: int(total or 0) for name, total in totals.items()}
-    return Reduction(**totals, duplicates=logged - kept, overlapping_days=len(overlapping_days))
+    return Reduction(**totals, duplicates=logged - kept + repeated_rows, overlapping_days=len(overlapping_days))
 
 
 def _normalise_queries(database: Database) -> None:

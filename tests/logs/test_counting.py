@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import es_rank
 from es_rank import LogError
-from tests.support.logs import count, counted, event, searches, write_csv
+from tests.support.logs import count, counted, event, searches, write_csv, write_jsonl
 
 BASE = searches()
 FIRST, SECOND = searches(day="2026-03-19"), BASE
@@ -163,3 +163,12 @@ def test_counts_add_up_where_another_column_or_no_date_tells_them_apart(tmp_path
 def test_counts_beside_their_own_rollup_count_once(tmp_path, shown):
     path = write_csv(tmp_path / "counts.csv", [count("a", shown, 2)])
     assert counted(path, es_rank.rollup(path, tmp_path / "rolled.parquet").output) == counted(path)
+
+
+@pytest.mark.parametrize("write", [write_csv, write_jsonl])
+def test_equal_counts_in_one_file_are_copies_unless_it_lists_cells_in_parts(tmp_path, write):
+    twice = [count("a", 10, 2)] * 2
+    copies = es_rank.check(write(tmp_path / "copies", twice))
+    parts = es_rank.check(write(tmp_path / "parts", [*twice, count("b", 3, 0), count("b", 4, 1)]))
+    assert (copies.impressions, copies.clicks, copies.duplicates) == (10, 2, 1)
+    assert (parts.impressions, parts.clicks, parts.duplicates) == (27, 5, 0)

@@ -26,6 +26,7 @@ EDGE_SCALE = 2.0**90
 _SPARE_HITS = 2
 _SCALED = 2.0**40
 _ROUNDING = 1e-6
+_TIED = 3e-7
 
 
 class Shortcut(NamedTuple):
@@ -45,7 +46,9 @@ def first_shortcut(body: Json, depth: int, boost: Boost) -> Shortcut | None:
     # These score every match anyway, and on any scale, where the edge could pass for an ordinary hit.
     if not {"function_score", "script_score"}.isdisjoint(clauses(body.get("query"))):
         return None
-    return _fitting(Shortcut(max(WINDOW, 4 * depth), depth, depth), depth, boost)
+    # The most popular 1% are few enough to score, and prove most pages at the first try.
+    threshold = _threshold(boost.most(0.99 * boost.model.fit.p99 / boost.model.fit.prior), boost)
+    return _fitting(Shortcut(max(WINDOW, 4 * depth), depth, depth, threshold), depth, boost)
 
 
 def window_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json:
@@ -86,11 +89,11 @@ def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, 
     best = reader.hits(champions, boosted=True) if champions else []
     hits = sorted(others + best, key=lambda hit: -hit.score)
     page = hits[:depth]
-    if len(edges) > boost.model.shards or _has_close_call(hits[: depth + 1]) or (page and page[-1].score <= 0):
+    lowest = page[-1].score if len(page) == depth else 0.0
+    if len(edges) > boost.model.shards or _has_close_call(hits, set(best), lowest) or (page and page[-1].score <= 0):
         return Proof(None, None)
 
     # A reply that was cut short must reach down to the page's last score.
-    lowest = page[-1].score if len(page) == depth else 0.0
     cut = [inside] * (len(raws) == shortcut.from_window + boost.model.shards) + [best] * (
         len(best) == shortcut.from_champions
     )
@@ -106,17 +109,19 @@ def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, 
     bound = edge * boost.most(shortcut.threshold)
     # Within one shard a tie goes to the earlier document, and the window holds the earliest.
     can_tie = window["_shards"]["total"] == 1 and last.relevance >= edge * (1 - _ROUNDING) and last in others
-    threshold = _as_float(max(0.99 * boost.lift_needed(lowest / edge / (1 + 2 * _ROUNDING)), NEUTRAL))
+    threshold = _threshold(lowest / edge / (1 + 2 * _ROUNDING), boost)
     if lowest > bound * (1 + _ROUNDING) or (can_tie and lowest >= bound * (1 - _ROUNDING)):
         leaner = shortcut._replace(threshold=threshold)
         from_window = sum(hit.score >= lowest for hit in inside) + _SPARE_HITS
         from_champions = sum(_is_champion(hit, leaner, boost, reader) for hit in page) + _SPARE_HITS
         leaner = leaner._replace(from_window=min(from_window, depth), from_champions=min(from_champions, depth))
         return Proof(page, None if _has_few_matches(window) else leaner)
+    if _has_few_matches(window):
+        return Proof(None, None)
     if threshold < shortcut.threshold:
         return Proof(None, shortcut._replace(threshold=threshold, from_champions=depth))
     is_flat = bool(inside) and inside[0].relevance <= edge * (1 + _ROUNDING)
-    if shortcut.window >= WIDE_WINDOW or is_flat or _has_few_matches(window):
+    if shortcut.window >= WIDE_WINDOW or is_flat:
         return Proof(None, None)
     return Proof(None, _fitting(Shortcut(WIDE_WINDOW, depth, depth, threshold), depth, boost))
 
@@ -136,11 +141,16 @@ def _has_few_matches(response: Json) -> bool:
     return isinstance(total, dict) and total["relation"] == "eq" and total["value"] < FEW_MATCHES
 
 
-def _has_close_call(hits: list[Hit]) -> bool:
-    """Different multipliers that meet by coincidence: only one search over both knows their order."""
-    return any(a.score - b.score <= 3e-7 * a.score and a.multiplier != b.multiplier for a, b in pairwise(hits))
+def _has_close_call(hits: list[Hit], champions: set[Hit], lowest: float) -> bool:
+    """Scores that meet across the two replies, or by coincidence: only one search over both knows their order."""
+    return any(
+        a.score - b.score <= _TIED * a.score and (a.multiplier != b.multiplier or (a in champions) != (b in champions))
+        for a, b in pairwise(hits)
+        if a.score >= lowest
+    )
 
 
-def _as_float(value: float) -> float:
-    """Rounded as the engine will round it."""
-    return float(struct.unpack("f", struct.pack("f", value))[0]) if value < 1e30 else math.inf
+def _threshold(multiplier: float, boost: Boost) -> float:
+    """A lift at which a document stays under `multiplier`, rounded as the engine will round it."""
+    lift = max(0.99 * boost.lift_needed(multiplier), NEUTRAL)
+    return float(struct.unpack("f", struct.pack("f", lift))[0]) if lift < 1e30 else math.inf

@@ -3,6 +3,8 @@
 from collections.abc import Generator
 from typing import Any, NamedTuple, TypeVar
 
+import orjson
+
 from es_rank.engine.client import Json, body_of, is_elasticsearch, reason_in
 from es_rank.errors import EngineError
 
@@ -14,6 +16,7 @@ _PER_SEARCH = {
     "allow_no_indices", "expand_wildcards", "ignore_unavailable",
 }  # fmt: skip
 _PER_REQUEST = {"typed_keys", "rest_total_hits_as_int", "request_timeout", "headers", "opaque_id"}
+_PLAIN_TYPES_ONLY = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
 
 
 class Call(NamedTuple):
@@ -74,7 +77,7 @@ def search_all(index: str, bodies: dict[str, Json], params: Json) -> Calls[dict[
         arguments = {name: value for name, value in params.items() if name in _PER_REQUEST}
         if not any("pit" in body for body in bodies.values()):
             arguments["index"] = index
-        lines = [line for body in bodies.values() for line in (header, body)]
+        lines = [_line(line) for body in bodies.values() for line in (header, body)]
         replies = (yield Call("msearch", {"body": lines, **arguments}))["responses"]
     else:
         replies = []
@@ -86,3 +89,12 @@ def search_all(index: str, bodies: dict[str, Json], params: Json) -> Calls[dict[
         for failure in reply["_shards"].get("failures", ()):
             raise EngineError(reason_in(failure["reason"]), 500)
     return dict(zip(bodies, replies, strict=True))
+
+
+def _line(body: Json) -> str | Json:
+    """Encoded here, which is ten times faster, unless the user's client might write it otherwise."""
+    try:
+        text = orjson.dumps(body, option=_PLAIN_TYPES_ONLY).decode()
+    except TypeError:
+        return body
+    return body if "null" in text else text  # orjson writes NaN as null

@@ -2,6 +2,7 @@ import copy
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import pytest
 
@@ -49,7 +50,17 @@ def tail_of(shop):
     return {key for key, source in shop.sources().items() if not source.get("es_rank", {}).get("head")}
 
 
-@pytest.mark.parametrize("settings", [{}, {"w": 0}, {"w": 5, "transform": "log"}, {"business": BUSINESS}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"w": 0},
+        {"w": 5, "transform": "log"},
+        {"business": BUSINESS},
+        {"w": 1e-7, "business": {"sale": BUSINESS["sale"] | {"w": 0}}},
+    ],
+    ids=str,
+)
 def test_pages_equal_scoring_every_match(shop, settings):
     ranker = shop.ranker(**PLAIN_PAGE | settings)
     for text, query in QUERIES.items():
@@ -354,3 +365,12 @@ def test_body_fields_given_as_keywords_are_part_of_the_body(shop):
         assert (response["hits"]["total"], response["aggregations"]) == (plain["hits"]["total"], plain["aggregations"])
     with pytest.raises(es_rank.BodyError, match="the person typed"):
         shop.ranker().search({}, query=body["query"])
+
+
+def test_values_are_encoded_as_the_users_client_would(shop):
+    def priced_from(lowest):
+        return shop.ranker(**PLAIN_PAGE).search({"query": {"range": {"price": {"gte": lowest}}}}, query="shoes")
+
+    assert ids(priced_from(Decimal("90.5")).hits) == ids(priced_from(90.5).hits)
+    with pytest.raises(Exception, match="NaN"):
+        priced_from(float("nan"))

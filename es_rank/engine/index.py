@@ -48,6 +48,11 @@ class Index:
         return str(self.settings.get("index.uuid", self.name))
 
     @property
+    def is_resized(self) -> bool:
+        """Shrinking merges shards, whose sequence numbers then overlap."""
+        return any(name.startswith(("index.resize.", "index.shrink.")) for name in self.settings)
+
+    @property
     def max_window(self) -> int:
         limits = (self.settings.get(f"index.max_{kind}_window", MAX_DEPTH) for kind in ("result", "rescore"))
         return min(MAX_DEPTH, *map(int, limits))

@@ -8,11 +8,11 @@ from es_rank.engine.index import Index
 from es_rank.errors import EngineError
 
 _KEEP_ALIVE = "5m"
-_OF_A_HIT = ("_index", "_id", "_routing", "_version", "_seq_no", "fields", "_source")
+_OF_A_HIT = ("_index", "_id", "_routing", "_version", "_seq_no", "_primary_term", "fields", "_source")
 _WANTED = ",".join(["_scroll_id", "hits.total", *(f"hits.hits.{name}" for name in _OF_A_HIT)])
 
 
-def pages(engine: Engine, index: str, body: Json, size: int) -> Iterator[list[Json]]:
+def pages(engine: Engine, index: str, body: Json, size: int, **params: str) -> Iterator[list[Json]]:
     """Every hit, or an error: a scroll cannot repeat a page, so the caller must start again."""
     request = body | {"size": size, "sort": ["_doc"]}
     reply = engine.once(
@@ -22,6 +22,7 @@ def pages(engine: Engine, index: str, body: Json, size: int) -> Iterator[list[Js
         scroll=_KEEP_ALIVE,
         allow_partial_search_results=False,
         filter_path=_WANTED,
+        **params,
     )
     scroll, left = reply.get("_scroll_id"), reply["hits"]["total"]["value"]
     try:
@@ -58,9 +59,13 @@ def count(engine: Engine, index: str) -> int:
     return int(search(engine, index, {"size": 0, "track_total_hits": True})["hits"]["total"]["value"])
 
 
+def only_shard(number: int, shards: int) -> dict[str, str]:
+    return {"preference": f"_shards:{number}"} if shards > 1 else {}
+
+
 def written_up_to(engine: Engine, index: Index) -> int:
     """The sequence number that every shard has reached, so that any later document has a higher one."""
     body = {"size": 1, "_source": False, "sort": [{"_seq_no": "desc"}], "track_total_hits": False}
-    shards = [{"preference": f"_shards:{shard}"} for shard in range(index.shards)] if index.shards > 1 else [{}]
+    shards = [only_shard(shard, index.shards) for shard in range(index.shards)]
     newest = [hit["sort"][0] for shard in shards for hit in search(engine, index.name, body, **shard)["hits"]["hits"]]
     return int(min(newest, default=-1))

@@ -64,8 +64,8 @@ def person_key(secret: str, user_id: str, model: Model) -> str:
     return key_of(user_id)
 
 
-def part_id(model: Model, part: int) -> str:
-    return f"{model.version}-values-{part}"
+def part_id(model: Model, table: str, part: int) -> str:
+    return f"{model.version}-{table}-{part}"
 
 
 @dataclass(frozen=True)

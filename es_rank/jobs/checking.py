@@ -8,8 +8,9 @@ from es_rank.engine.client import Engine
 from es_rank.errors import ConfigError, LogError
 from es_rank.jobs import findings
 from es_rank.jobs.findings import Finding
-from es_rank.jobs.held import Target, read_logged, unknown_ids
+from es_rank.jobs.held import read_logged, unknown_ids
 from es_rank.jobs.sources import Logs, When, load, weigh_as_of
+from es_rank.jobs.target import Target
 from es_rank.logs.database import Database, scratch_database
 from es_rank.logs.read import FileSummary
 from es_rank.logs.reduce import Reduction

@@ -12,8 +12,9 @@ from es_rank.engine.client import Engine
 from es_rank.errors import ConfigError
 from es_rank.jobs import findings, vector_sources
 from es_rank.jobs import judgment_files as files
-from es_rank.jobs.held import Target, read_logged
+from es_rank.jobs.held import read_logged
 from es_rank.jobs.sources import File, Logs, When, load, weigh_as_of
+from es_rank.jobs.target import Target
 from es_rank.logs.database import scratch_database, statement
 from es_rank.signals.judging import judge
 

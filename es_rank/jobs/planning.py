@@ -4,7 +4,7 @@ from es_rank.config import Config
 from es_rank.engine import scan
 from es_rank.engine.side import SideIndex, State, keyed_hash, person_key
 from es_rank.jobs import arrivals, storage
-from es_rank.jobs.held import Target
+from es_rank.jobs.target import Target
 from es_rank.logs.database import Database
 from es_rank.model import Model
 from es_rank.progress import log

@@ -6,7 +6,7 @@ from es_rank.engine import scan
 from es_rank.engine.client import Json
 from es_rank.errors import BodyError
 from es_rank.evaluation.offline import Match
-from es_rank.jobs.held import Target
+from es_rank.jobs.target import Target
 from es_rank.page.hit import first
 from es_rank.progress import bar
 from es_rank.scoring.body import SCORE_FLOOR, any_field, as_dict, without

@@ -15,8 +15,9 @@ from es_rank.evaluation import charts
 from es_rank.evaluation.monitoring import Figures, figures
 from es_rank.evaluation.verdict import Line, verdict
 from es_rank.jobs import findings
-from es_rank.jobs.held import Target, read_logged
+from es_rank.jobs.held import read_logged
 from es_rank.jobs.sources import File, Logs, When, load, weigh_as_of
+from es_rank.jobs.target import Target
 from es_rank.logs.database import scratch_database
 from es_rank.model import date_of
 from es_rank.rendering import render

@@ -17,6 +17,7 @@ from es_rank.engine.bulk import BulkWriter
 from es_rank.engine.lease import Lease
 from es_rank.engine.side import SideIndex, bucket_id, part_id, people_bucket_id
 from es_rank.errors import EngineError
+from es_rank.jobs.target import Target
 from es_rank.logs.database import Database
 from es_rank.model import Model, query_key
 
@@ -32,6 +33,9 @@ VALUES = pa.schema(
         "new_until": pa.int64(),
     }
 )
+_VALUES_NAME = "values"
+
+Documents = Iterator[tuple[str, dict[str, str]]]
 
 
 def versioned(database: Database, model: Model) -> Model:
@@ -53,9 +57,9 @@ def versioned(database: Database, model: Model) -> Model:
     )
 
 
-def store(database: Database, side: SideIndex, model: Model, lease: Lease) -> None:
+def store(database: Database, target: Target, side: SideIndex, model: Model, lease: Lease) -> None:
     def actions() -> Iterator[bytes]:
-        for name, source in _documents(database, model):
+        for name, source in _documents(database, target, model):
             action = {"index": {"_index": side.name, "_id": name}}
             yield b"%b\n%b\n" % (orjson.dumps(action), orjson.dumps({"version": model.version} | source))
 
@@ -64,12 +68,11 @@ def store(database: Database, side: SideIndex, model: Model, lease: Lease) -> No
         raise EngineError(f"Could not write to '{side.name}': {outcome.stopped or outcome.failures[0].reason}.")
 
 
-def _documents(database: Database, model: Model) -> Iterator[tuple[str, dict[str, str]]]:
-    values = database.arrow("FROM snapshot ORDER BY doc_id")
-    for part in range(model.value_parts):
-        packed = io.BytesIO()
-        pq.write_table(values.slice(part * ROWS_PER_PART, ROWS_PER_PART), packed, compression="zstd")
-        yield part_id(model, part), {"parquet": base64.b64encode(packed.getvalue()).decode()}
+def _documents(database: Database, target: Target, model: Model) -> Documents:
+    yield from _parts(model, _VALUES_NAME, database.arrow("FROM snapshot ORDER BY doc_id"))
+    # Only where a sequence number names one write.
+    if not any(index.is_resized for index in target.indices):
+        yield from _parts(model, _fetched_name(target), database.arrow("FROM fetched WHERE _seq_no >= 0"))
 
     queries = database.arrow("SELECT query FROM query_evidence")["query"]
     keys = pa.array([query_key(query) for query in queries.to_pylist()], pa.string())
@@ -88,16 +91,40 @@ def _documents(database: Database, model: Model) -> Iterator[tuple[str, dict[str
     yield from _bucketed(database, "SELECT bucket, key, stored FROM people_keys")
 
 
-def _bucketed(database: Database, selection: str) -> Iterator[tuple[str, dict[str, str]]]:
+def _bucketed(database: Database, selection: str) -> Documents:
     for bucket, rows in groupby(database.stream(f"{selection} ORDER BY bucket"), itemgetter(0)):
         yield bucket, {key: stored for _, key, stored in rows}
 
 
+def _parts(model: Model, name: str, table: pa.Table) -> Documents:
+    for part, start in enumerate(range(0, len(table), ROWS_PER_PART)):
+        packed = io.BytesIO()
+        pq.write_table(table.slice(start, ROWS_PER_PART), packed, compression="zstd")
+        yield part_id(model, name, part), {"parquet": base64.b64encode(packed.getvalue()).decode()}
+
+
+def _stored_parts(side: SideIndex, model: Model, name: str) -> list[pa.Table]:
+    parts: list[pa.Table] = []
+    while found := side.get(part_id(model, name, len(parts))):
+        parts.append(pq.read_table(io.BytesIO(base64.b64decode(found["_source"]["parquet"]))))
+    return parts
+
+
+def _fetched_name(target: Target) -> str:
+    """Rows are of use only for the same indices and fields."""
+    about = [[index.uuid for index in target.indices], target.id_field, target.category_field, target.interest_fields]
+    return f"fetched-{hashlib.sha256(orjson.dumps(about)).hexdigest()[:10]}"
+
+
+def stored_fetched(side: SideIndex, model: Model | None, target: Target) -> pa.Table | None:
+    """The table `fetched` of the run that made the model, or any part of it."""
+    parts = _stored_parts(side, model, _fetched_name(target)) if model else []
+    return pa.concat_tables(parts) if parts else None
+
+
 def stored_values(side: SideIndex, model: Model) -> pa.Table:
     """Each logged id's values as the model left them."""
-    parts = [VALUES.empty_table()]
-    for part in range(model.value_parts):
-        if (found := side.get(part_id(model, part))) is None:
-            raise EngineError(f"Model {model.version} is no longer whole in '{side.name}'. Run `es-rank update`.")
-        parts.append(pq.read_table(io.BytesIO(base64.b64decode(found["_source"]["parquet"]))).cast(VALUES))
-    return pa.concat_tables(parts)
+    parts = _stored_parts(side, model, _VALUES_NAME)
+    if len(parts) < model.value_parts:
+        raise EngineError(f"Model {model.version} is no longer whole in '{side.name}'. Run `es-rank update`.")
+    return pa.concat_tables([VALUES.empty_table(), *(part.cast(VALUES) for part in parts)])

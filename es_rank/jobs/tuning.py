@@ -7,9 +7,10 @@ from es_rank.config import Config
 from es_rank.errors import LogError
 from es_rank.evaluation import charts, samples
 from es_rank.evaluation.tuning import Advice, advise
-from es_rank.jobs.held import Target, read_logged
+from es_rank.jobs.held import read_logged
 from es_rank.jobs.querying import matches_for
 from es_rank.jobs.sources import File, Logs, When, day_number, load
+from es_rank.jobs.target import Target
 from es_rank.logs import judged
 from es_rank.logs.database import scratch_database
 from es_rank.progress import log

@@ -11,7 +11,8 @@ from es_rank.engine.lease import Lease
 from es_rank.engine.side import SideIndex
 from es_rank.errors import EngineError, RefusedError
 from es_rank.jobs import storage, writing
-from es_rank.jobs.held import Target, read_held
+from es_rank.jobs.held import read_held
+from es_rank.jobs.target import Target
 from es_rank.logs.database import Database, scratch_database
 from es_rank.scoring.export import script_ids
 from es_rank.scoring.popularity import Popularity

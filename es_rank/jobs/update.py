@@ -10,9 +10,10 @@ from es_rank.engine.lease import Lease
 from es_rank.engine.side import SideIndex
 from es_rank.errors import ConfigError, RefusedError
 from es_rank.jobs import arrivals, findings, storage, writing
-from es_rank.jobs.held import Target, read_logged, unknown_ids
+from es_rank.jobs.held import read_logged, unknown_ids
 from es_rank.jobs.planning import plan
 from es_rank.jobs.sources import Logs, When, day_number, load, weigh_as_of
+from es_rank.jobs.target import Target
 from es_rank.logs.database import scratch_database
 from es_rank.model import Fit, Model
 from es_rank.progress import log
@@ -86,7 +87,7 @@ def update(
 
         if not dry_run:
             writing.refresh(target)
-        read_logged(database, target)
+        read_logged(database, target, storage.stored_fetched(side, state.current, target))
         unknown, logged, examples = unknown_ids(database)
         about_ids = list(findings.in_ids(unknown, logged, examples, loaded, target.id_field))
         if not force and logged - unknown < MIN_IDS_FOUND * logged:
@@ -119,7 +120,7 @@ def update(
             add_mapping(target.engine, target.indices)
             if not state.current or state.current.version != model.version:
                 log.info("Storing model %s", model.version)
-                storage.store(database, side, model, lease)
+                storage.store(database, target, side, model, lease)
             before = arrivals.readings(target.engine, target.indices) if changes > arrivals.MANY_WRITES else None
             outcome = writing.write_planned(database, target, lease, workers, max_rate)
             result = _with_outcome(result, outcome)

@@ -6,7 +6,7 @@ import numpy as np
 
 from es_rank.engine import scan
 from es_rank.errors import LogError
-from es_rank.jobs.held import Target, lookups
+from es_rank.jobs.target import Target, lookups
 from es_rank.logs import judged
 from es_rank.logs.database import Database
 from es_rank.page.hit import first

@@ -9,7 +9,7 @@ from es_rank.engine.client import path
 from es_rank.engine.index import OWN_INDEXER, Index
 from es_rank.engine.lease import Lease
 from es_rank.errors import ConfigError, EsRankError, RefusedError
-from es_rank.jobs.held import Target
+from es_rank.jobs.target import Target
 from es_rank.logs.database import Database, statement
 from es_rank.model import OBJECT
 from es_rank.progress import bar, log
@@ -49,10 +49,8 @@ def check_versions(database: Database, target: Target, config: Config) -> None:
     for index in target.indices:
         if database.value("SELECT count(*) FROM planned WHERE changed AND _index = ?", index.name):
             _put_oldest(database, target, index)
-            # Shrinking merges shards, whose sequence numbers then overlap.
-            merged = any(name.startswith(("index.resize.", "index.shrink.")) for name in index.settings)
             found = database.rows(
-                statement("outrun_versions", index=index.name, shards=None if merged else index.shards)
+                statement("outrun_versions", index=index.name, shards=None if index.is_resized else index.shards)
             )
             for document, version in found:
                 raise RefusedError(

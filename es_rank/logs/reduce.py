@@ -67,9 +67,9 @@ def reduce(database: Database, config: Config) -> Reduction:
     run(TO_COUNTS)
     database.derive("person_clicks")
     database.run("add_counted")
-    overlapping_days |= {day for (day,) in database.rows("SELECT DISTINCT ms // 86400000 FROM tallied WHERE merged")}
+    overlapping_days |= {day for (day,) in database.rows("SELECT DISTINCT ms // 86400000 FROM shared WHERE merged")}
     totals = database.arrow(statement("totals")).to_pylist()[0]
-    database.execute("DROP TABLE showings; DROP TABLE rolled; DROP VIEW spelt; DROP TABLE tallies; DROP TABLE tallied")
+    database.execute("DROP TABLE showings; DROP TABLE rolled; DROP TABLE tallies; DROP TABLE shared")
     totals = {name: int(total or 0) for name, total in totals.items()}
     return Reduction(**totals, duplicates=logged - kept + repeated_rows, overlapping_days=len(overlapping_days))
 

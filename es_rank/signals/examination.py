@@ -14,7 +14,7 @@ import numpy as np
 
 MAX_ESTIMATED = 30
 # Standard errors of log examination, averaged over the positions.
-MEASURED_ERROR, LEANING_ERROR = 0.15, 0.6
+NEGLIGIBLE_ERROR, MEASURED_ERROR, LEANING_ERROR = 0.005, 0.15, 0.6
 
 Source = Literal["measured", "partly measured", "default", "configured"]
 
@@ -66,7 +66,7 @@ def estimate(within_ranking: Cells, pooled: Callable[[], Cells] | None = None) -
     if len(default) < 2 or not within_ranking.clicks.any():
         return Examination("default", _rounded(default))
     posterior = _posterior(within_ranking, default)
-    if pooled is not None and posterior.level_variance < MEASURED_ERROR**2:
+    if pooled is not None and NEGLIGIBLE_ERROR**2 < posterior.level_variance < MEASURED_ERROR**2:
         wider = _posterior(pooled(), default)
         gap = (wider.mean - posterior.mean).mean()
         if gap**2 < 4 * (posterior.level_variance - wider.level_variance):

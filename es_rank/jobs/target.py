@@ -1,0 +1,58 @@
+"""The user's index or alias, and how to find logged ids in it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from es_rank.config import Config
+from es_rank.engine.client import Engine, Json
+from es_rank.engine.index import INTEGER_RANGES, Index, describe, exact_field
+from es_rank.model import with_ids
+
+
+@dataclass(frozen=True)
+class Target:
+    """The indices behind a name, and the fields that es_rank reads from them."""
+
+    engine: Engine
+    name: str
+    indices: list[Index]
+    id_field: str | None
+    category_field: str | None
+    interest_fields: list[str]
+    created_field: str | None = None
+
+    @property
+    def max_window(self) -> int:
+        return min(index.max_window for index in self.indices)
+
+    @property
+    def shard_numbers(self) -> range:
+        return range(max(index.shards for index in self.indices))
+
+    @classmethod
+    def of(cls, client: Any, name: str, config: Config) -> "Target":
+        engine = Engine(client)
+        indices = describe(engine, name)
+        id_field = exact_field(indices, "id_field", config.id_field)
+        category = exact_field(indices, "category_field", config.category_field)
+        interests = [exact_field(indices, "interest_fields", each) for each in config.interest_fields or ()] or [
+            category
+        ]
+        return cls(engine, name, indices, id_field, category, list(filter(None, interests)))
+
+
+def lookups(target: Target, ids: list[str]) -> Iterator[Json]:
+    """Filters that together find the documents with these logged ids."""
+    field = target.id_field
+    types = {index.fields.get(field or "", {}).get("type") for index in target.indices}
+    for kind in types & INTEGER_RANGES.keys():
+        # One id that the field could not hold would fail the whole request.
+        ids = [each for each in ids if re.fullmatch(r"-?[0-9]{1,20}", each) and int(each) in INTEGER_RANGES[str(kind)]]
+    return (with_ids(field, chunk) for chunk in chunks(target, ids))
+
+
+def chunks(target: Target, values: list[Any]) -> Iterator[list[Any]]:
+    """Each few enough for one filter."""
+    return (values[start : start + target.max_window] for start in range(0, len(values), target.max_window))

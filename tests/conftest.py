@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from opensearchpy import OpenSearch
 
 from es_rank.choices import OPENSEARCH_VERSIONS
-from es_rank.local.node import Node, launched
+from tests.support.nodes import quick_node
 from tests.support.proxy import Proxy
 from tests.support.shop import Shop
 
@@ -62,7 +62,7 @@ def url(request):
             address = f"http://127.0.0.1:{services.port_for(service, 9200)}"
             services.wait_until_responsive(OpenSearch(address).ping, timeout=180, pause=1)
         elif not (address := os.environ.get("ES_RANK_TEST_URL")):
-            node = stack.enter_context(launched(Node.create(request.config.getoption("opensearch"))))
+            node = stack.enter_context(quick_node(request.config.getoption("opensearch")))
             node.wait()
             address = node.url
         yield address

@@ -14,8 +14,9 @@ from opensearchpy import OpenSearch
 
 import es_rank
 from es_rank import RefusedError, WriteError
-from es_rank.local.node import Node, free_port, launched
+from es_rank.local.node import free_port
 from tests.support.logs import count
+from tests.support.nodes import quick_node
 from tests.support.proxy import DROP, error
 from tests.support.shop import SHOES, Shop, graded, shoes
 
@@ -232,11 +233,8 @@ def test_a_node_of_two_restarts_in_mid_update(tmp_path, pytestconfig, expected):
         nodes = []
         for n, roles in enumerate((["cluster_manager", "data"], ["data"])):
             own = {"node.name": f"n{n}", "transport.port": ports[n], "node.roles": roles}
-            nodes.append(
-                stack.enter_context(
-                    launched(Node.create(pytestconfig.getoption("opensearch"), heap_mb=400, settings=cluster | own))
-                )
-            )
+            node = quick_node(pytestconfig.getoption("opensearch"), heap_mb=400, settings=cluster | own)
+            nodes.append(stack.enter_context(node))
         for node in nodes:
             node.wait()
         client = OpenSearch(nodes[0].url, timeout=120)

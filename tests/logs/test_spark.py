@@ -12,12 +12,14 @@ from es_rank.local.install import installed
 from tests.logs.test_counting import ATTACKS
 from tests.logs.test_reading import UBI
 from tests.support.logs import counted, event, searches, write_csv, write_jsonl
+from tests.support.nodes import QUICK_JVM
 
 
 @pytest.fixture(scope="module")
 def spark():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAVA_HOME", str(installed(OPENSEARCH_VERSIONS[0]) / "lib/jvm"))
+        patch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
         patch.setenv("SPARK_HOME", _find_spark_home())
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)

@@ -86,7 +86,8 @@ def test_every_kind_of_request_fits_elastics_api_model(shop, proxy, models, tmp_
     ranker.search(SHOES | {"rescore": rescore, "aggs": {"n": {"max": {"field": "price"}}}}, **VISIT)
     ranker.dismiss("someone", "category=c1")
     ranker.forget("fan@example.com")
-    es_rank.update(client, name, log, config=CONFIG.replace(category_field=None, lambda_max=0))
+    for _ in range(2):  # the second reads only what the first wrote
+        es_rank.update(client, name, log, config=CONFIG.replace(category_field=None, lambda_max=0))
     Ranker(client, name, config=Config(explore=0)).search(SHOES)
     bundle = es_rank.export(client, name, install=True)
     es_rank.tune(client, name, log)

@@ -74,11 +74,14 @@ def worst_error(client, folder, result):
     return worst
 
 
+def search(client, number):
+    client.search(index=OURS, body={"query": {"match": {"title": f"w{number % 200}"}}, "size": 20})
+
+
 def search_times(client, stop):
     times = []
     while not stop.wait(0.02):
-        body = {"query": {"match": {"title": f"w{len(times) % 200}"}}, "size": 20}
-        times.append(common.timed(client.search, index=OURS, body=body)[0] * 1000)
+        times.append(common.timed(search, client, len(times))[0] * 1000)
     return f"{np.median(times):.1f} ms (p95 {np.percentile(times, 95):.1f})"
 
 
@@ -133,6 +136,8 @@ def main():
             f"allowed: {Config().w * Config().tolerance:.4f}"
         )
         next(calendar)
+        for n in range(3000):  # so that the engine has compiled its search code
+            search(client, n)
         print("Search latency at rest:", while_searching(client, lambda: threading.Event().wait(5)))
         print("Search latency during an update:", while_searching(client, update))
 

@@ -38,8 +38,12 @@ def search(name: str, body: Json, depth: int, config: Config, boost: Boost) -> J
         unwanted.append({"term": {SETTLED: True}})
     if name == NEW:
         wanted.append(_new_documents(boost))
-    query = matching(body, floor=False)
-    return {"query": {"bool": {"must": query, "filter": wanted, "must_not": unwanted}}, "size": depth}
+    return {
+        "query": {"bool": {"must": matching(body, floor=False), "filter": wanted}},
+        # In the query, excluding many documents stops the engine skipping, and takes seven times as long.
+        "post_filter": {"bool": {"filter": listed(body.get("post_filter")), "must_not": unwanted}},
+        "size": depth,
+    }
 
 
 def _new_documents(boost: Boost) -> Json:

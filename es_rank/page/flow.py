@@ -149,7 +149,7 @@ class PageFlow:
 
     def _list_search(self, name: str, count: int) -> Json:
         depth = min(count, self._boost.model.max_window)
-        return self._aside | candidates.search(name, self._body, depth, self._config, self._boost)
+        return self._aside | self._reader.asking(candidates.search(name, self._body, depth, self._config, self._boost))
 
     def _personalised(self, organic: list[Hit]) -> list[Hit]:
         return personalised(organic, self._personal) if self._personal else organic

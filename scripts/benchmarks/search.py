@@ -128,10 +128,10 @@ def main():
     index, kinds = f"bench-search-{options.documents}-{options.shards}", workloads(options.seed)
     margin = Config(business={"margin": {"w": 0.1, "field": "margin"}})
     cases = {kind: (queries, {}) for kind, queries in kinds.items()}
-    unlogged = {f"{text}, never logged": query for text, query in kinds["broad"].items()}
-    cases["broad, no history"] = (unlogged, {})
-    cases |= {f"{kind}, first seen": (cases[kind][0], {"first_seen": True}) for kind in ("broad", "narrow")}
-    cases["broad, no history, first seen"] = (unlogged, {"first_seen": True})
+    for kind in ("broad", "multi-term"):
+        cases[f"{kind}, no history"] = ({f"{text}, never logged": query for text, query in kinds[kind].items()}, {})
+    for kind in ("broad", "multi-term, no history", "narrow"):
+        cases[f"{kind}, first seen"] = (cases[kind][0], {"first_seen": True})
     cases["broad, margin signal"] = (kinds["broad"], {"config": margin})
     cases["broad, personalised"] = (
         kinds["broad"],

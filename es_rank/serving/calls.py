@@ -92,7 +92,7 @@ def search_all(index: str, bodies: dict[str, Json], params: Json) -> Calls[dict[
 
 
 def _line(body: Json) -> str | Json:
-    """Encoded here, which is ten times faster, unless the user's client might write it otherwise."""
+    """Encoded here, which is faster, unless the user's client might write it otherwise."""
     try:
         text = orjson.dumps(body, option=_PLAIN_TYPES_ONLY).decode()
     except TypeError:

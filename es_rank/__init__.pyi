@@ -23,8 +23,9 @@ from .jobs.update import update as update
 from .jobs.writing import WriteError as WriteError
 from .local.named import start_engine as start_engine
 from .local.named import stop_engine as stop_engine
-from .model import MAPPING as MAPPING
+from .values import MAPPING as MAPPING
 from .page.result import Page as Page
+from .page.result import Reason as Reason
 from .scoring.caps import caps as caps
 from .serving.rankers import AsyncRanker as AsyncRanker
 from .serving.rankers import Ranker as Ranker

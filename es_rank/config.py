@@ -35,6 +35,14 @@ def _not_built_in(name: str) -> str:
     return name
 
 
+def _unnamed(part: Any) -> Any:
+    """A named filter would show in the user's `matched_queries`."""
+    if isinstance(part, dict):
+        return {key: _unnamed(value) for key, value in part.items() if key != "_name"}
+    return list(map(_unnamed, part)) if isinstance(part, list) else part
+
+
+Filter = Annotated[dict[str, Any], AfterValidator(_unnamed)]
 SignalName = Annotated[str, Field(min_length=1), AfterValidator(_not_built_in)]
 _STRICT = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -48,7 +56,7 @@ class Business(BaseModel):
     field: FieldName | None = None
     low: Annotated[float, Field(strict=True)] = 0.0
     high: Annotated[float, Field(strict=True)] = 1.0
-    filter: dict[str, Any] | None = None
+    filter: Filter | None = None
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -76,7 +84,7 @@ class Config(BaseModel):
     explore: Share = 0.10
     swap: Share = 0.10
     relevance_guard: Share = 0.5
-    promote_filter: dict[str, Any] | None = None
+    promote_filter: Filter | None = None
 
     # Personalisation
     lambda_max: Share = 0.0
@@ -125,6 +133,13 @@ class Config(BaseModel):
     def replace(self, **changes: Any) -> "Config":
         """A copy with some settings changed, and checked."""
         return Config(**(self.model_dump() | changes))
+
+
+# The settings that change a page. A change to one of them makes a new model.
+SEARCH_SETTINGS = {
+    "w", "k", "transform", "w_query", "business", "tail_floor", "explore", "swap", "relevance_guard",
+    "promote_filter", "lambda_max", "personal_band",
+}  # fmt: skip
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

@@ -2,28 +2,21 @@
 
 import hashlib
 import unicodedata
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from pydantic import TypeAdapter
+
+from es_rank.config import Config
 from es_rank.errors import RefusedError
+from es_rank.values import ValueFields
 
-# The version of everything kept in the engine: the document fields and the side index.
-FORMAT = 1
+# The version of everything kept in the engine: the document fields and the side index. A reader ignores the keys
+# that it does not know and has a default for each that it misses, so only a changed meaning needs a new format.
+FORMAT = 2
 
-OBJECT = "es_rank"
-FIELDS = {
-    "lift": {"type": "float"},
-    "head": {"type": "boolean"},  # at or above the 80th percentile of decayed clicks
-    "settled": {"type": "boolean"},  # shown enough to need no more exploring
-    "new_until": {"type": "integer"},
-}
-LIFT, HEAD, SETTLED, NEW_UNTIL = (f"{OBJECT}.{name}" for name in FIELDS)
-MAPPING = {OBJECT: {"properties": FIELDS}}
-
-# A lift is a rate over the global prior, so 1 is neutral whatever the traffic or the model.
-NEUTRAL = 1.0
-MAX_LIFT = 1e9
 MAX_QUERY_LENGTH = 1000
 MAX_DEPTH = 10_000  # the engine's default limit on from + size, and on a rescore window
 SLOTS = ("organic", "tail", "explore")
@@ -52,42 +45,66 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class Write:
+    """One write of one of the user's documents."""
+
+    index: str
+    id: str
+    seq_no: int
+
+
+@dataclass(frozen=True)
 class Model:
     """One published ranking."""
 
     version: str
     day: int  # the day that ages count from, in days since 1970
     fit: Fit
+    format: int = FORMAT
+    settings: dict[str, Any] | None = None  # format 1 has none
     id_field: str | None = None
     shards: int = 1
     max_window: int = MAX_DEPTH
     has_search_pipeline: bool = False
+    has_source: bool = True
+    has_format_1_values: bool = False
+    inference_fields: list[str] = field(default_factory=list)
     query_buckets: int = 0
     people_buckets: int = 0
     value_parts: int = 0
     interest_fields: list[str] = field(default_factory=list)
-    # The hash of an empty user id, which shows whether a reader has the right key.
-    key_check: str = ""
     recent_clicks: float = 0.0
     # By index, the spans of sequence numbers (after, up to) in which new documents were written.
     new_spans: dict[str, list[list[int]]] = field(default_factory=dict)
+    # A point in time that does not see these was opened before this model was published.
+    last_writes: list[Write] = field(default_factory=list)
 
     @property
     def date(self) -> date:
         return date_of(self.day)
 
+    @cached_property
+    def config(self) -> Config | None:
+        """The settings that the update had."""
+        if self.settings is None:
+            return None
+        return Config(**{name: value for name, value in self.settings.items() if name in Config.model_fields})
+
+    @cached_property
+    def value_fields(self) -> ValueFields:
+        return ValueFields(self.has_format_1_values)
+
     def documents(self, ids: list[str]) -> dict[str, Any]:
         return with_ids(self.id_field, ids)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT} | asdict(self)
-
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Model":
-        fields = dict(stored)
-        if (found := fields.pop("format")) != FORMAT:
-            raise RefusedError(f"The model has format {found}, and this es_rank reads {FORMAT}. Upgrade it.")
-        return cls(fit=Fit(**fields.pop("fit")), **fields)
+        if (found := stored["format"]) not in range(1, FORMAT + 1):
+            raise RefusedError(f"The model has format {found}, and this es_rank reads up to {FORMAT}. Upgrade it.")
+        return _MODEL.validate_python({"has_format_1_values": found == 1} | stored)
+
+
+_MODEL = TypeAdapter(Model)
 
 
 class QueryEvidence(NamedTuple):

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import es_rank
 from es_rank.cli.printing import as_json, as_text
-from es_rank.config import Config
+from es_rank.config import SEARCH_SETTINGS, Config
 from es_rank.engine.client import Engine, Json, explain
 from es_rank.engine.index import describe
 from es_rank.errors import BodyError, ConfigError, EsRankError
-from es_rank.scoring.body import any_field
+from es_rank.jobs.settings import published_settings
+from es_rank.progress import log
+from es_rank.scoring.body import any_field, with_query
 
 THRESHOLD_CROSSED = 3
 DEFAULT_CONFIG = Path("es-rank.toml")
@@ -38,8 +40,22 @@ def run(options: Namespace) -> int:
         raise
 
 
-def _config(options: Namespace) -> Config:
-    return Config.load(options.config or DEFAULT_CONFIG) if options.config or DEFAULT_CONFIG.exists() else Config()
+def _config(options: Namespace) -> Config | None:
+    return Config.load(options.config or DEFAULT_CONFIG) if options.config or DEFAULT_CONFIG.exists() else None
+
+
+def _serving_config(options: Namespace, client: Any) -> Config | None:
+    """A command that shows the ranking has the settings that the app has, unless --config names others."""
+    local = _config(options)
+    if options.config or not (published := published_settings(client, options.index)):
+        return local
+    if changed := [name for name in sorted(SEARCH_SETTINGS) if local and getattr(local, name) != getattr(published, name)]:
+        log.warning(
+            "These are the published settings. %s differs in %s: run `es-rank update`, or try it with --config.",
+            DEFAULT_CONFIG,
+            ", ".join(changed),
+        )
+    return published
 
 
 def _client(options: Namespace) -> Any:
@@ -62,7 +78,12 @@ def _given(options: Namespace, *names: str) -> dict[str, Any]:
 
 
 def _search_body(options: Namespace) -> Json:
-    return any_field(options.text) if (body := _body(options)) is None else body
+    if (body := _body(options)) is None:
+        return any_field(options.text)
+    filled = with_query(body, options.text or "")
+    if filled != body and options.text is None:
+        raise BodyError(f"The body in {options.body} has a place for the query. Give the text to search for.")
+    return filled
 
 
 def _body(options: Namespace) -> Json | None:
@@ -76,9 +97,9 @@ def _body(options: Namespace) -> Json | None:
 
 
 def _ranker(options: Namespace) -> "es_rank.Ranker":
-    config, client = _config(options), _client(options)
+    client = _client(options)
     describe(Engine(client), options.index)
-    ranker = es_rank.Ranker(client, options.index, config=config)
+    ranker = es_rank.Ranker(client, options.index, config=_serving_config(options, client))
     ranker.refresh()
     return ranker
 
@@ -152,12 +173,13 @@ def search(options: Namespace) -> Output:
 
 
 def caps(options: Namespace) -> Output:
-    return Output(es_rank.caps(_config(options)), "caps")
+    config = _serving_config(options, _client(options)) if options.index else _config(options)
+    return Output(es_rank.caps(config), "caps")
 
 
 def export(options: Namespace) -> Output:
-    config, client = _config(options), _client(options)
-    bundle = es_rank.export(client, options.index, config=config, install=options.install)
+    client = _client(options)
+    bundle = es_rank.export(client, options.index, config=_serving_config(options, client), install=options.install)
     if not options.values:
         return Output(bundle)
     values = es_rank.current_values(client, options.index)

@@ -46,7 +46,7 @@ def parser() -> argparse.ArgumentParser:
 
     def searching(sub: Any) -> Any:
         sub.add_argument("text", nargs="?", help="what the person typed")
-        sub.add_argument("--body", metavar="FILE", help="your search body as JSON, or - (default: match TEXT anywhere)")
+        sub.add_argument("--body", metavar="FILE", help="your search body as JSON, or -; it may hold {{query}}")
         return sub
 
     demo = command("demo", "show the whole kit on a generated shop, on a local OpenSearch", config=False)
@@ -79,7 +79,7 @@ def parser() -> argparse.ArgumentParser:
     search.add_argument("--session", metavar="ID")
     search.add_argument("--user", metavar="ID")
 
-    command("caps", "print the most that each signal, and all together, can do")
+    command("caps", "print the most that each signal, and all together, can do", index=False)
 
     export = command("export", "give stored scripts and a search template, or the documents' values", index=True)
     export.add_argument("--install", action="store_true", help="store the scripts in the cluster too")

@@ -1,23 +1,51 @@
-"""Send bulk actions: in bounded requests, at a bounded rate, retrying only what was rejected."""
+"""Write in bulk: in bounded requests, at a bounded rate, retrying only what was rejected."""
 
+import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from enum import Enum, auto
+from itertools import islice
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import orjson
 
-from es_rank.engine import client
-from es_rank.engine.client import Engine, is_transient, reason_in
+from es_rank.engine.client import Engine, Json, is_transient, path, reason_in, retry_pauses
+from es_rank.engine.threads import in_parallel
 from es_rank.errors import EngineError
+from es_rank.model import Write
 
-MAX_ACTIONS = 2000
+FIRST_ITEMS, MAX_ITEMS = 50, 2000
 MAX_BYTES = 2_000_000  # small hosted clusters accept 10 MiB
 MAX_LISTED = 100
-_PARAMS = {"filter_path": "items.*.status,items.*.error", "timeout": "15s"}  # the wait for a missing shard
+LAST_WRITES = 10
+_GROWTH = 1.25
+_PARAMS = {
+    "filter_path": ",".join(f"items.*.{name}" for name in ("status", "error", "_seq_no", "_primary_term")),
+    "timeout": "15s",  # the wait for a missing shard
+    "pipeline": "_none",
+}
 _RETRIED_ITEMS = (409, 429, 500, 502, 503, 504)
+
+
+class Fate(Enum):
+    WRITTEN = auto()
+    DELETED_MEANWHILE = auto()
+    LEFT_ALONE = auto()  # no write of it is safe
+    RETRY = auto()
+    FAILED = auto()
+    BLOCKED = auto()  # and so is every other write to its index
+
+
+class Result(NamedTuple):
+    """What became of one item."""
+
+    fate: Fate
+    reason: str = ""
+    seq_no: int | None = None
+    size: int = 0  # in bytes
 
 
 class Failure(NamedTuple):
@@ -32,117 +60,162 @@ class Outcome:
     deleted_meanwhile: int = 0
     failed: int = 0
     failures: list[Failure] = field(default_factory=list)
+    left_alone: int = 0
+    left_alone_examples: list[Failure] = field(default_factory=list)
+    last_writes: deque[Write] = field(default_factory=lambda: deque(maxlen=LAST_WRITES))
     stopped: str | None = None
 
 
-@dataclass
-class BulkWriter:
-    """Each action is its NDJSON lines, and must be safe to repeat. `guard` runs before every request."""
+class Item(Protocol):
+    @property
+    def id(self) -> str: ...
 
-    engine: Engine
-    guard: Callable[[], None]
+
+ItemT = TypeVar("ItemT", bound=Item)
+
+
+def action(operation: str, about: Json, source: bytes | None = None) -> bytes:
+    """One item of a bulk request. It names no index, since a cluster may allow that only in the URL."""
+    line = orjson.dumps({operation: about}) + b"\n"
+    return line if source is None else line + source + b"\n"
+
+
+def post(engine: Engine, index: str, actions: list[bytes], deadline: float = math.inf) -> list[Json]:
+    """The engine's answer to each action. No request starts after `deadline`."""
+    answers: list[Json] = []
+    for request in _requests(actions):
+        if time.monotonic() > deadline:
+            raise EngineError("The engine is too slow to write to safely")
+        reply = engine.once("POST", path(index, "_bulk"), request, **_PARAMS)
+        answers += [answer for item in reply["items"] for answer in item.values()]
+    return answers
+
+
+def result_of(answer: Json, size: int) -> Result:
+    if "error" not in answer:
+        return Result(Fate.WRITTEN, "", answer.get("_seq_no"), size)
+    reason = reason_in(answer["error"])
+    if reason.startswith("document_missing"):
+        return Result(Fate.DELETED_MEANWHILE)
+    if reason.startswith("cluster_block") and answer["status"] != 503:
+        return Result(Fate.BLOCKED, reason)
+    return Result(Fate.RETRY if answer["status"] in _RETRIED_ITEMS else Fate.FAILED, reason)
+
+
+def _requests(actions: list[bytes]) -> Iterator[bytes]:
+    start = size = 0
+    for end, each in enumerate(actions):
+        if size and size + len(each) > MAX_BYTES:
+            yield b"".join(actions[start:end])
+            start, size = end, 0
+        size += len(each)
+    if size:
+        yield b"".join(actions[start:])
+
+
+class _BatchSize:
+    """It halves when a request fails, and grows back as requests succeed."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self.items = most, min(FIRST_ITEMS, most)
+
+    def succeeded(self, bytes_per_item: float) -> None:
+        self.items = max(1, min(math.ceil(self.items * _GROWTH), self._most, int(MAX_BYTES / max(bytes_per_item, 1))))
+
+    def failed(self, items: int, *, too_large: bool) -> None:
+        self.items = min(self.items, (items + 1) // 2)
+        if too_large:
+            self._most = self.items
+
+
+@dataclass
+class BulkWriter(Generic[ItemT]):
+    """`send` tries some items of `index` once, and must be safe to repeat. Results are added to `outcome`."""
+
+    index: str
+    send: Callable[[list[ItemT]], list[Result]]
+    outcome: Outcome = field(default_factory=Outcome)
     workers: int = 2
     max_rate: float | None = None
     on_progress: Callable[[int], object] = lambda _: None
 
-    def write(self, actions: Iterable[bytes]) -> Outcome:
-        self._outcome, self._lock, self._halted = Outcome(), threading.Lock(), threading.Event()
-        self._max_actions = max(1, min(MAX_ACTIONS, int((self.max_rate or 1e9) / 4)))
+    def write(self, items: Iterable[ItemT]) -> Outcome:
+        self._items, self._lock, self._halted = iter(items), threading.Lock(), threading.Event()
+        self._size = _BatchSize(max(1, min(MAX_ITEMS, int((self.max_rate or 1e9) / 4))))
         self._next_turn = time.monotonic()
-        batches = self._batches(actions)
-        with ThreadPoolExecutor(self.workers) as pool:
-            try:
-                for worker in [pool.submit(self._work, batches) for _ in range(self.workers)]:
-                    worker.result()
-            finally:
-                self._halted.set()
-        return self._outcome
+        in_parallel(self._work, self.workers, self._halted)
+        return self.outcome
 
-    def _batches(self, actions: Iterable[bytes]) -> Iterator[list[bytes]]:
-        batch: list[bytes] = []
-        size = 0
-        for action in actions:
-            if batch and (len(batch) >= self._max_actions or size + len(action) > MAX_BYTES):
-                yield batch
-                batch, size = [], 0
-            batch.append(action)
-            size += len(action)
-        if batch:
-            yield batch
+    def _work(self) -> None:
+        while not self._halted.is_set():
+            with self._lock:
+                batch = list(islice(self._items, self._size.items))
+                self._next_turn = max(self._next_turn, time.monotonic()) + len(batch) / (self.max_rate or math.inf)
+                turn = self._next_turn
+            if not batch or self._halted.wait(turn - time.monotonic()):
+                return
+            self._deliver(batch)
+            self.on_progress(len(batch))
 
-    def _work(self, batches: Iterator[list[bytes]]) -> None:
-        try:
-            while not self._halted.is_set():
-                with self._lock:
-                    batch = next(batches, [])
-                    self._next_turn = max(self._next_turn, time.monotonic()) + len(batch) / (self.max_rate or 1e18)
-                    turn = self._next_turn
-                if not batch or self._halted.wait(turn - time.monotonic()):
-                    return
-                self._deliver(batch)
-                self.on_progress(len(batch))
-        except BaseException:
-            self._halted.set()
-            raise
-
-    def _deliver(self, batch: list[bytes]) -> None:
-        pending = dict.fromkeys(batch, "not sent")
-        for pause in (0, *client.BACKOFF_SECONDS):
-            if not pending or self._halted.wait(pause):
+    def _deliver(self, batch: list[ItemT]) -> None:
+        pending, pauses = [(item, "not sent") for item in batch], retry_pauses()
+        while pending and not self._halted.is_set():
+            count = self._size.items
+            again = self._try([item for item, _ in pending[:count]])
+            has_progressed = len(again) < len(pending[:count])
+            pending = pending[count:] + again
+            if has_progressed:
+                pauses = retry_pauses()
+            elif (pause := next(pauses, None)) is None or self._halted.wait(pause):
                 break
-            pending = self._send(list(pending))
-        for action, reason in pending.items():
-            self._fail(action, reason)
+        for item, reason in pending:
+            self._record(item, Result(Fate.FAILED, reason))
         if len(pending) == len(batch):
-            self._stop(f"The engine kept rejecting writes ({reason}). Rerun when it has recovered")
+            self._stop(f"The engine kept rejecting writes ({pending[-1][1]}). Rerun when it has recovered")
 
-    def _send(self, batch: list[bytes]) -> dict[bytes, str]:
-        """Returns the actions to try again, each with why it did not land."""
-        if len(batch) > self._max_actions:
-            half = len(batch) // 2
-            return self._send(batch[:half]) | self._send(batch[half:])
+    def _try(self, items: list[ItemT]) -> list[tuple[ItemT, str]]:
+        """Returns the items to try again, each with why it did not land."""
         try:
-            self.guard()
-            reply = self.engine.once("POST", "/_bulk", b"".join(batch), **_PARAMS)
+            results = self.send(items)
         except EngineError as error:
+            is_too_large = error.status == 413 and len(items) > 1
             # Some engines drop the connection instead of answering 413, and a time-out also calls for less.
-            if error.status in (413, None) and len(batch) > 1:
-                self._max_actions = min(self._max_actions, (len(batch) + 1) // 2)
-                if error.status == 413:
-                    return self._send(batch)
-            if not is_transient(error):
+            if is_too_large or error.status is None:
+                self._size.failed(len(items), too_large=is_too_large)
+            elif not is_transient(error):
                 self._stop(str(error).rstrip("."))
-            return dict.fromkeys(batch, str(error))
-        return self._tally(batch, [result for item in reply["items"] for result in item.values()])
-
-    def _tally(self, batch: list[bytes], results: list[client.Json]) -> dict[bytes, str]:
-        retry, written, missing = {}, 0, 0
-        for action, result in zip(batch, results, strict=True):
-            if "error" not in result:
-                written += 1
-                continue
-            reason = reason_in(result["error"])
-            if reason.startswith("document_missing"):
-                missing += 1
-            elif reason.startswith("cluster_block") and result["status"] != 503:
-                self._fail(action, reason)
-                self._stop(f"The index is blocked ({reason}). Free disk space or lift the block, then rerun")
-            elif result["status"] in _RETRIED_ITEMS:
-                retry[action] = reason
+            return [(item, str(error)) for item in items]
+        self._size.succeeded(sum(result.size for result in results) / len(items))
+        again = []
+        for item, result in zip(items, results, strict=True):
+            if result.fate is Fate.RETRY:
+                again.append((item, result.reason))
             else:
-                self._fail(action, reason)
-        with self._lock:
-            self._outcome.written += written
-            self._outcome.deleted_meanwhile += missing
-        return retry
+                self._record(item, result)
+        return again
 
-    def _fail(self, action: bytes, reason: str) -> None:
-        (target,) = orjson.loads(action.partition(b"\n")[0]).values()
+    def _record(self, item: ItemT, result: Result) -> None:
+        outcome = self.outcome
         with self._lock:
-            self._outcome.failed += 1
-            if len(self._outcome.failures) < MAX_LISTED:
-                self._outcome.failures.append(Failure(target["_index"], target["_id"], reason))
+            if result.fate is Fate.WRITTEN:
+                outcome.written += 1
+                if result.seq_no is not None:
+                    outcome.last_writes.append(Write(self.index, item.id, result.seq_no))
+            elif result.fate is Fate.DELETED_MEANWHILE:
+                outcome.deleted_meanwhile += 1
+            elif result.fate is Fate.LEFT_ALONE:
+                outcome.left_alone += 1
+                self._list(outcome.left_alone_examples, item, result)
+            else:
+                outcome.failed += 1
+                self._list(outcome.failures, item, result)
+        if result.fate is Fate.BLOCKED:
+            self._stop(f"The index is blocked ({result.reason}). Free disk space or lift the block, then rerun")
+
+    def _list(self, examples: list[Failure], item: ItemT, result: Result) -> None:
+        if len(examples) < MAX_LISTED:
+            examples.append(Failure(self.index, item.id, result.reason))
 
     def _stop(self, why: str) -> None:
-        self._outcome.stopped = self._outcome.stopped or why
+        self.outcome.stopped = self.outcome.stopped or why
         self._halted.set()

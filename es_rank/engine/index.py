@@ -1,30 +1,22 @@
-"""What a user's index is like, and whether it is safe to write to."""
+"""What a user's index is like."""
 
 import difflib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from es_rank.config import Config
 from es_rank.engine.client import Engine, Json, path
-from es_rank.errors import ConfigError, EngineError, RefusedError
-from es_rank.model import FIELDS, MAX_DEPTH, OBJECT
+from es_rank.errors import ConfigError, EngineError
+from es_rank.model import MAX_DEPTH
+from es_rank.values import FIELD_TYPES, FORMAT_1_OBJECT, OBJECT, ValueFields
 
 INTEGER_RANGES = {"unsigned_long": range(2**64)} | {
     name: range(-(2**bits), 2**bits) for name, bits in (("byte", 7), ("short", 15), ("integer", 31), ("long", 63))
 }
 _EXACT_TYPES = {"keyword", "constant_keyword", *INTEGER_RANGES}
-_NUMBER_TYPES = {"float", "double", "half_float", "scaled_float", *INTEGER_RANGES}
-_ALSO_ACCEPTED = {"float": "double", "integer": "long"}
-OWN_INDEXER = "Or set write_documents = false and add the values in your own indexer with es_rank.current_values"
-_BLOCKING_SETTINGS = {
-    "index.blocks.write": "Lift the block",
-    "index.blocks.read_only": "Lift the block",
-    "index.blocks.read_only_allow_delete": "Free disk space, and the engine lifts the block",
-    "index.verified_before_close": "Open the index",
-    "index.append_only.enabled": f"Reindex without it. {OWN_INDEXER}",
-    "index.disable_sequence_numbers": f"Reindex without it. {OWN_INDEXER}",
-}
+NUMBER_TYPES = {"float", "double", "half_float", "scaled_float", *INTEGER_RANGES}
+_INFERENCE_TYPES = {"semantic_text", "semantic"}
 
 
 @dataclass(frozen=True)
@@ -34,10 +26,33 @@ class Index:
     name: str
     mappings: Json
     settings: Json
+    aliases: Json = field(default_factory=dict)
+    data_stream: str | None = None
 
     @cached_property
     def fields(self) -> dict[str, Json]:
-        return dict(_flatten(self.mappings, ""))
+        """Those of the document itself, and not of its nested documents."""
+        return dict(_flatten(self.mappings, "", into_nested=False))
+
+    @cached_property
+    def all_fields(self) -> dict[str, Json]:
+        return dict(_flatten(self.mappings, "", into_nested=True))
+
+    def fields_of(self, types: Collection[str]) -> list[str]:
+        return [name for name, spec in self.all_fields.items() if spec.get("type") in types]
+
+    @cached_property
+    def inference_fields(self) -> list[str]:
+        return self.fields_of(_INFERENCE_TYPES)
+
+    @cached_property
+    def value_fields(self) -> ValueFields:
+        # An application may have a field of its own under format 1's name.
+        mapped = self.fields.get(FORMAT_1_OBJECT, {}).get("properties", {})
+        return ValueFields(with_format_1=mapped.keys() == FIELD_TYPES.keys())
+
+    def is_set(self, setting: str) -> bool:
+        return str(self.settings.get(setting)).lower() == "true"
 
     @property
     def shards(self) -> int:
@@ -48,9 +63,14 @@ class Index:
         return str(self.settings.get("index.uuid", self.name))
 
     @property
-    def is_resized(self) -> bool:
-        """Shrinking merges shards, whose sequence numbers then overlap."""
-        return any(name.startswith(("index.resize.", "index.shrink.")) for name in self.settings)
+    def has_sequence_numbers(self) -> bool:
+        return not self.is_set("index.disable_sequence_numbers")
+
+    @property
+    def has_source(self) -> bool:
+        source = self.mappings.get("_source", {})
+        mode = self.settings.get("index.mapping.source.mode", source.get("mode", ""))
+        return bool(source.get("enabled", True) and mode.lower() != "disabled")
 
     @property
     def max_window(self) -> int:
@@ -62,8 +82,8 @@ class Index:
         return bool(self.settings.get("index.search.default_pipeline", "_none") != "_none")
 
     @property
-    def is_mapped(self) -> bool:
-        return all(f"{OBJECT}.{name}" in self.fields for name in FIELDS)
+    def unmapped_values(self) -> Json:
+        return {name: {"type": kind} for name, kind in FIELD_TYPES.items() if f"{OBJECT}.{name}" not in self.fields}
 
 
 def describe(engine: Engine, name: str) -> list[Index]:
@@ -81,7 +101,10 @@ def describe(engine: Engine, name: str) -> list[Index]:
         raise EngineError("The server at that URL is not Elasticsearch or OpenSearch. Check the URL.")
     if not found:
         raise EngineError(f"There is no index or alias '{name}'. Check the name; es_rank never creates it.", 404)
-    return [Index(each, about["mappings"], about["settings"]) for each, about in sorted(found.items())]
+    return [
+        Index(each, about["mappings"], about["settings"], about.get("aliases", {}), about.get("data_stream"))
+        for each, about in sorted(found.items())
+    ]
 
 
 def exact_fields(indices: list[Index]) -> list[str]:
@@ -93,10 +116,10 @@ def exact_field(indices: list[Index], setting: str, name: str | None) -> str | N
     """The field, or its keyword subfield, that holds `name` as an exact value."""
     if name in (None, "_id"):
         return None
-    fields = {field: spec for index in indices for field, spec in index.fields.items()}
-    for field in exact_fields(indices):
-        if field == name or ("fields" in fields.get(str(name), {}) and field.startswith(f"{name}.")):
-            return field
+    fields = {each: spec for index in indices for each, spec in index.fields.items()}
+    for exact in exact_fields(indices):
+        if exact == name or ("fields" in fields.get(str(name), {}) and exact.startswith(f"{name}.")):
+            return exact
     if name in fields:
         raise ConfigError(f"{setting} '{name}' must be a keyword or integer field with doc values. Map one.")
     near = "".join(f" Did you mean '{each}'?" for each in difflib.get_close_matches(str(name), fields, n=1))
@@ -104,58 +127,20 @@ def exact_field(indices: list[Index], setting: str, name: str | None) -> str | N
 
 
 def check_numeric(indices: list[Index], config: Config) -> None:
-    numeric = {name for index in indices for name, spec in index.fields.items() if spec.get("type") in _NUMBER_TYPES}
+    numeric = {name for index in indices for name, spec in index.fields.items() if spec.get("type") in NUMBER_TYPES}
     for name, signal in config.business.items():
         if signal.field and signal.field not in numeric:
             raise ConfigError(f"business.{name}.field '{signal.field}' is not a numeric field of the index.")
 
 
-def mapping_problems(index: Index) -> Iterator[str]:
-    fix = f"A mapping cannot be changed in place: reindex with `{OBJECT}` unmapped"
-    own = index.fields.get(OBJECT, {})
-    if own.get("type", "object") != "object" or not own.get("enabled", True):
-        yield f"its field `{OBJECT}` is not a plain object. {fix}"
-    for field, spec in index.fields.items():
-        if field.startswith(f"{OBJECT}."):
-            wanted = FIELDS.get(field.removeprefix(f"{OBJECT}."), {}).get("type")
-            if wanted is None:
-                yield f"its field `{field}` is not one of es_rank's. Rename it"
-            elif spec.get("type") not in (wanted, _ALSO_ACCEPTED.get(wanted, wanted)):
-                yield f"`{field}` is mapped as {spec.get('type', 'object')}, and must be {wanted}. {fix}"
-            elif not spec.get("doc_values", True):
-                yield f"`{field}` has no doc values. {fix}"
-
-
-def write_problems(index: Index) -> Iterator[str]:
-    source = index.mappings.get("_source", {})
-    mode = index.settings.get("index.mapping.source.mode", source.get("mode", ""))
-    if not source.get("enabled", True) or mode.lower() == "disabled":
-        yield f"`_source` is disabled, so documents cannot be updated. Reindex with it enabled. {OWN_INDEXER}"
-    for key in ("excludes", "includes"):
-        if source.get(key):
-            yield (
-                f"its mapping has `_source.{key}` {source[key]}, and an update would erase every field "
-                f"that `_source` lacks. Reindex without it. {OWN_INDEXER}"
-            )
-    for setting, fix in _BLOCKING_SETTINGS.items():
-        if str(index.settings.get(setting)).lower() == "true":
-            yield f"{setting} is set, which stops updates. {fix}"
-
-
-def check_safe(indices: list[Index], *, writing: bool) -> None:
-    for index in indices:
-        for problem in (*mapping_problems(index), *(write_problems(index) if writing else ())):
-            raise RefusedError(f"Nothing was written to '{index.name}': {problem}.")
-
-
 def add_mapping(engine: Engine, indices: list[Index]) -> None:
     for index in indices:
-        if missing := {name: spec for name, spec in FIELDS.items() if f"{OBJECT}.{name}" not in index.fields}:
+        if missing := index.unmapped_values:
             engine.call("PUT", path(index.name, "_mapping"), {"properties": {OBJECT: {"properties": missing}}})
 
 
-def _flatten(mapping: Json, prefix: str) -> Iterator[tuple[str, Json]]:
+def _flatten(mapping: Json, prefix: str, *, into_nested: bool) -> Iterator[tuple[str, Json]]:
     for name, spec in (mapping.get("properties", {}) | mapping.get("fields", {})).items():
         yield prefix + name, spec
-        if spec.get("type") != "nested":
-            yield from _flatten(spec, f"{prefix}{name}.")
+        if into_nested or spec.get("type") != "nested":
+            yield from _flatten(spec, f"{prefix}{name}.", into_nested=into_nested)

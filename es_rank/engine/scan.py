@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from es_rank.engine.client import Engine, Json, path
+from es_rank.engine.client import TIDYING_SECONDS, Engine, Json, path
 from es_rank.engine.index import Index
 from es_rank.errors import EngineError
 
 _KEEP_ALIVE = "5m"
-_OF_A_HIT = ("_index", "_id", "_routing", "_version", "_seq_no", "_primary_term", "fields", "_source")
+_OF_A_HIT = ("_index", "_id", "_routing", "_seq_no", "_primary_term", "fields", "_source")
 _WANTED = ",".join(["_scroll_id", "hits.total", *(f"hits.hits.{name}" for name in _OF_A_HIT)])
 
 
@@ -44,7 +44,7 @@ def pages(engine: Engine, index: str, body: Json, size: int, **params: str) -> I
     finally:
         if scroll:
             with suppress(EngineError):  # it expires by itself
-                engine.once("DELETE", "/_search/scroll", {"scroll_id": [scroll]})
+                engine.within(TIDYING_SECONDS).once("DELETE", "/_search/scroll", {"scroll_id": [scroll]})
     if left:
         # A client that retries a dropped request skips a page without a word.
         raise EngineError(f"Reading '{index}' missed {left:,} documents. Check the cluster's health and rerun.")
@@ -55,8 +55,9 @@ def search(engine: Engine, index: str, body: Json, **params: str) -> Json:
     return reply
 
 
-def count(engine: Engine, index: str) -> int:
-    return int(search(engine, index, {"size": 0, "track_total_hits": True})["hits"]["total"]["value"])
+def count(engine: Engine, index: str, documents: Json | None = None) -> int:
+    body = {"size": 0, "track_total_hits": True, "query": documents or {"match_all": {}}}
+    return int(search(engine, index, body)["hits"]["total"]["value"])
 
 
 def only_shard(number: int, shards: int) -> dict[str, str]:

@@ -9,13 +9,14 @@ import pyarrow as pa
 
 from es_rank.config import Config
 from es_rank.logs.database import Database
-from es_rank.model import NEUTRAL, NO_EVIDENCE, Model, QueryEvidence, interest_name, normalise_query
+from es_rank.model import NO_EVIDENCE, Model, QueryEvidence, interest_name, normalise_query
 from es_rank.page.compose import NEW, TAIL, UNCERTAIN
 from es_rank.page.hit import Hit, Ranked
 from es_rank.scoring.boost import Boost
 from es_rank.signals.profiles import build_profiles
 from es_rank.signals.shrink import shrink
 from es_rank.signals.weigh import Weighing
+from es_rank.values import NEUTRAL
 
 
 class Match(NamedTuple):

@@ -22,7 +22,7 @@ def advanced(marks: Marks, engine: Engine, indices: list[Index], day: int, new_d
     result = {}
     for index in indices:
         spans = marks.get(index.uuid, [])
-        if not spans or spans[-1][0] < day:
+        if index.has_sequence_numbers and (not spans or spans[-1][0] < day):
             reached = scan.written_up_to(engine, index)
             spans = _reopened(spans, day, reached, reached)
         # A span lasts until the next one opens.

@@ -9,6 +9,7 @@ from es_rank.errors import ConfigError, LogError
 from es_rank.jobs import findings
 from es_rank.jobs.findings import Finding
 from es_rank.jobs.held import read_logged, unknown_ids
+from es_rank.jobs.settings import settings_for
 from es_rank.jobs.sources import Logs, When, load, weigh_as_of
 from es_rank.jobs.target import Target
 from es_rank.logs.database import Database, scratch_database
@@ -43,7 +44,7 @@ def check(
     now: When = None,
 ) -> CheckResult:
     """Say what the logs hold and what is wrong with them. With an index, also which ids it lacks."""
-    config = config or Config()
+    config = settings_for(config, client, index)
     if index and client is None:
         raise ConfigError("Checking ids against an index needs the cluster. Give its URL with --url.")
     target = Target.of(client, index, config.replace(category_field=None, interest_fields=None)) if index else None

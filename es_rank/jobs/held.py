@@ -13,10 +13,8 @@ from es_rank.engine.client import Json
 from es_rank.jobs.spooling import THREADS, Scan, spool_documents, spool_stamps
 from es_rank.jobs.target import Target, chunks, lookups
 from es_rank.logs.database import Database
-from es_rank.model import LIFT, interest_name
+from es_rank.model import interest_name
 from es_rank.progress import log
-
-_HAS_VALUES: Json = {"exists": {"field": LIFT}}
 
 
 def read_held(database: Database, target: Target, wanted: str, earlier: pa.Table | None = None) -> None:
@@ -28,7 +26,8 @@ def read_held(database: Database, target: Target, wanted: str, earlier: pa.Table
     files = spool / "*.parquet"
     # A category gives a prior to documents with no evidence too.
     everything = bool(target.category_field or target.created_field)
-    first: Json = {"match_all": {}} if everything else _HAS_VALUES
+    has_values = target.value_fields.exist()
+    first: Json = {"match_all": {}} if everything else has_values
     # Where an id names one document, finding it once is enough.
     is_unique = not target.id_field and len(target.indices) == 1
     scans = [Scan(shard, {"query": first}) for shard in target.shard_numbers]
@@ -42,7 +41,7 @@ def read_held(database: Database, target: Target, wanted: str, earlier: pa.Table
     if not everything:
         found = "WHERE doc_id NOT IN (SELECT _id FROM read_parquet(?))" if is_unique else "WHERE ? IS NOT NULL"
         missing = [row[0] for row in database.rows(f"FROM wanted {found} ORDER BY ALL", str(files))]
-        rest = [{"query": {"bool": {"filter": named, "must_not": _HAS_VALUES}}} for named in lookups(target, missing)]
+        rest = [{"query": {"bool": {"filter": named, "must_not": has_values}}} for named in lookups(target, missing)]
         spool_documents(target, [Scan(shard, body) for body in rest for shard in target.shard_numbers], spool / "rest")
     database.derive("fetched", files=files)
     interests = [interest_name(field, "") for field in target.interest_fields]

@@ -13,6 +13,7 @@ from es_rank.errors import ConfigError
 from es_rank.jobs import findings, vector_sources
 from es_rank.jobs import judgment_files as files
 from es_rank.jobs.held import read_logged
+from es_rank.jobs.settings import settings_for
 from es_rank.jobs.sources import File, Logs, When, load, weigh_as_of
 from es_rank.jobs.target import Target
 from es_rank.logs.database import scratch_database, statement
@@ -48,7 +49,7 @@ def judgments(
 
     Similarity comes from a `vectors` file (doc_id, and vector or text), or from a `field` of the index.
     """
-    config, path = config or Config(), Path(output)
+    config, path = settings_for(config, client, index), Path(output)
     for name, value, allowed in (
         ("estimator", estimator, ESTIMATORS),
         ("form", form, FORMS),

@@ -1,5 +1,7 @@
 """Fit a model, and decide which documents to write."""
 
+from dataclasses import replace
+
 from es_rank.config import Config
 from es_rank.engine import scan
 from es_rank.engine.side import SideIndex, State, keyed_hash, person_key
@@ -21,15 +23,15 @@ def plan(
     log.info("Fitting priors")
     fit = shrink(database, weighing, config, scan.count(target.engine, target.name))
     key_of = keyed_hash(state.secret)
-    controls = side.controls() if state.current else {}
-    if controls and state.current:
-        person_key(state.secret, "", state.current)  # another key would bring forgotten people back
+    controls = side.controls() if state.key_check else {}
+    if controls:
+        person_key(state.secret, "", state.key_check)  # another key would bring forgotten people back
     build_profiles(database, config, weighing.day, key_of, controls)
 
     marks = arrivals.advanced(state.marks, target.engine, target.indices, weighing.day, config.new_days)
     new_spans = arrivals.new_spans(marks, target.indices)
     # At an index's first update, nothing is known to be new.
-    known = [new_spans[index.name] if index.uuid in state.marks else [[0, 0]] for index in target.indices]
+    known = [new_spans[index.name] if state.marks.get(index.uuid) else [[0, 0]] for index in target.indices]
     database.put("marks", {"_index": list(new_spans), "spans": known})
 
     popularity = Popularity.of(fit, config)
@@ -39,24 +41,32 @@ def plan(
     )["lift"]
     database.put("pops", {"lift": lifts, "pop": list(map(popularity, lifts.to_pylist()))})
     database.derive("planned", day=weighing.day, new_days=config.new_days, tolerance=config.tolerance)
-    if not config.write_documents:
-        database.execute("UPDATE planned SET changed = false")
 
     draft = Model(
         version="",
         day=weighing.day,
         fit=fit,
+        settings=config.model_dump(mode="json"),
         id_field=target.id_field,
         shards=sum(index.shards for index in target.indices),
         max_window=target.max_window,
         has_search_pipeline=any(index.has_search_pipeline for index in target.indices),
+        has_source=all(index.has_source for index in target.indices),
+        has_format_1_values=_may_keep_format_1(database, target, config),
+        inference_fields=sorted({name for index in target.indices for name in index.inference_fields}),
         recent_clicks=weighing.recent_clicks,
         new_spans=new_spans,
         interest_fields=target.interest_fields,
-        key_check=key_of(""),
     )
     model = storage.versioned(database, draft)
-    is_same = state.current is not None and state.current.version == model.version
-    return model, State(
-        model, state.previous if is_same else state.current, marks, popularity.params(config.w), state.secret
-    )
+    previous = state.current
+    if state.current and state.current.version == model.version:
+        model, previous = replace(model, last_writes=state.current.last_writes), state.previous
+    return model, State(model, previous, marks, popularity.params(config.w), state.secret, key_of(""))
+
+
+def _may_keep_format_1(database: Database, target: Target, config: Config) -> bool:
+    """The user's own indexer may go on writing format 1's object."""
+    if not config.write_documents:
+        return target.value_fields.with_format_1
+    return bool(database.value("SELECT bool_or(has_format_1) FROM held"))

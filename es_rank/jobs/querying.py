@@ -9,7 +9,7 @@ from es_rank.evaluation.offline import Match
 from es_rank.jobs.target import Target
 from es_rank.page.hit import first
 from es_rank.progress import bar
-from es_rank.scoring.body import SCORE_FLOOR, any_field, as_dict, without
+from es_rank.scoring.body import FILTER_FLOOR, any_field, as_dict, without
 
 PLACEHOLDER = "{{query}}"
 CANDIDATES = 200
@@ -51,7 +51,7 @@ def matches_for(target: Target, template: Any, queries: list[str]) -> dict[str, 
                 )
                 best.setdefault(
                     str(key),
-                    Match(str(key), hit["_score"] or SCORE_FLOOR, None if category is None else str(category)),
+                    Match(str(key), hit["_score"] or FILTER_FLOOR, None if category is None else str(category)),
                 )
             if best:
                 found[query] = list(best.values())

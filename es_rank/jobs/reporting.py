@@ -16,6 +16,7 @@ from es_rank.evaluation.monitoring import Figures, figures
 from es_rank.evaluation.verdict import Line, verdict
 from es_rank.jobs import findings
 from es_rank.jobs.held import read_logged
+from es_rank.jobs.settings import settings_for
 from es_rank.jobs.sources import File, Logs, When, load, weigh_as_of
 from es_rank.jobs.target import Target
 from es_rank.logs.database import scratch_database
@@ -64,7 +65,7 @@ def report(
 
     `budget` is the share of clicks that promotion may cost. With `strict`, any bad line of the verdict fails.
     """
-    config = config or Config()
+    config = settings_for(config, client, index)
     if not all(0 <= share <= 1 for share in (budget, min_coverage, max_gini)) or by not in (
         None,
         "day",

@@ -9,9 +9,11 @@ from typing import Any
 from es_rank.config import Config
 from es_rank.engine import scan
 from es_rank.engine.client import Engine
-from es_rank.engine.index import describe, exact_fields, mapping_problems, write_problems
+from es_rank.engine.index import describe, exact_fields
+from es_rank.engine.safety import mapping_problems, write_problems
 from es_rank.errors import ConfigError, EngineError
-from es_rank.jobs.self_test import self_test
+from es_rank.jobs.self_test import PAINLESS, self_test
+from es_rank.jobs.writing import indices_left_alone
 from es_rank.rendering import render
 
 _LIKE_CATEGORY = re.compile(r"categor|department|genre|product_type|section", re.I)
@@ -36,7 +38,7 @@ def init(client: Any, index: str, output: str | os.PathLike[str] = "es-rank.toml
     problems = [
         f"'{each.name}': {problem}." for each in indices for problem in (*mapping_problems(each), *write_problems(each))
     ]
-    checks, notes = {}, []
+    checks, notes = {}, list(indices_left_alone(indices, Config()))
     try:
         checks = self_test(client)
     except EngineError as error:
@@ -44,6 +46,10 @@ def init(client: Any, index: str, output: str | os.PathLike[str] = "es-rank.toml
             notes.append("The self-test was not run: it needs to create and delete an index named es_rank-self-test-*.")
         else:
             problems.append(f"The self-test failed. {error}")
+    defaults = Config()
+    if not checks.pop(PAINLESS, True):
+        defaults = Config(w=0)
+        notes.append("This cluster runs no Painless, so w is set to 0. A business signal can be a filter, not a field.")
     problems += [
         f"The self-test failed: '{name}' does not hold here. Do not deploy." for name, ok in checks.items() if not ok
     ]
@@ -52,7 +58,7 @@ def init(client: Any, index: str, output: str | os.PathLike[str] = "es-rank.toml
     text = render(
         "es-rank.toml.j2",
         index=index,
-        defaults=Config(),
+        defaults=defaults,
         category=next(filter(_LIKE_CATEGORY.search, fields), None),
         id_field=next(filter(_LIKE_ID.search, fields), "sku"),
     )

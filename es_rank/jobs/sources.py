@@ -10,7 +10,7 @@ import orjson
 
 from es_rank.config import Config
 from es_rank.engine import scan
-from es_rank.engine.client import Engine, patiently
+from es_rank.engine.client import Engine, with_retries
 from es_rank.engine.index import describe
 from es_rank.errors import ConfigError
 from es_rank.logs import files
@@ -76,5 +76,5 @@ def _download(engine: Engine, source: str, target: Path) -> LogFile:
                 file.writelines(orjson.dumps(hit.get("_source", {})) + b"\n" for hit in hits)
                 progress.update(len(hits))
 
-    patiently(attempt)
+    with_retries(attempt)
     return LogFile(source, target)

@@ -1,7 +1,8 @@
 """Scan documents into Parquet files, one shard at a time."""
 
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,15 +10,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from es_rank.engine import scan
-from es_rank.engine.client import Json, patiently
+from es_rank.engine.client import Json, with_retries
+from es_rank.engine.threads import in_parallel
 from es_rank.jobs.target import Target
-from es_rank.model import HEAD, LIFT, NEW_UNTIL, SETTLED
 from es_rank.progress import bar
+from es_rank.values import FORMAT_1_OBJECT, OBJECT
 
 THREADS = 2
 # With its shard, these name one write of one document, so they tell that nothing in it has changed.
 _STAMP = {"_index": pa.string(), "_seq_no": pa.int64(), "_primary_term": pa.int64()}
-_ADDRESS = {"_id": pa.string(), "_routing": pa.string(), "_version": pa.int64()}
+_ADDRESS = {"_id": pa.string(), "_routing": pa.string()}
+_VALUES = {"lift": pa.float64(), "head": pa.bool_(), "settled": pa.bool_(), "new_until": pa.int64()}
 
 Columns = dict[str, pa.Array]
 
@@ -33,30 +36,24 @@ def spool_stamps(target: Target, scans: list[Scan], stem: Path) -> None:
 
 
 def spool_documents(target: Target, scans: list[Scan], stem: Path) -> None:
-    wanted = {
-        "keys": (target.id_field, None),
-        "category": (target.category_field, None),
-        "created": (target.created_field, None),
-        "lift": (LIFT, pa.float64()),
-        "head": (HEAD, pa.bool_()),
-        "settled": (SETTLED, pa.bool_()),
-        "new_until": (NEW_UNTIL, pa.int64()),
-    }
-    wanted |= {f"interest_{number}": (field, None) for number, field in enumerate(target.interest_fields)}
-    names = sorted({field for field, _ in wanted.values() if field})
-    fields = [{"field": name, "format": "epoch_millis"} if name == target.created_field else name for name in names]
+    texts = {"keys": target.id_field, "category": target.category_field, "created": target.created_field}
+    texts |= {f"interest_{number}": field for number, field in enumerate(target.interest_fields)}
+    names = sorted({*filter(None, texts.values()), *target.value_fields.names(*_VALUES)})
+    asked = [{"field": name, "format": "epoch_millis"} if name == target.created_field else name for name in names]
 
     def columns(hits: list[Json]) -> Columns:
         data = _columns(hits, _STAMP | _ADDRESS)
-        values = [hit.get("fields", {}) for hit in hits]
-        for name, (field, kind) in wanted.items():
-            cells = [each.get(field) for each in values] if field else [None] * len(hits)
-            if kind is None:
-                cells = [cell and list(map(str, cell)) for cell in cells]
-            data[name] = pa.array(cells, pa.list_(kind or pa.string()))
+        fields = [hit.get("fields", {}) for hit in hits]
+        for name, field in texts.items():
+            cells = [each.get(field) for each in fields] if field else [None] * len(hits)
+            data[name] = pa.array([cell and list(map(str, cell)) for cell in cells], pa.list_(pa.string()))
+        for name, kind in _VALUES.items():
+            current, older = f"{OBJECT}.{name}", f"{FORMAT_1_OBJECT}.{name}"
+            data[name] = pa.array([each.get(current) or each.get(older) for each in fields], pa.list_(kind))
+        data["has_format_1"] = pa.array([f"{FORMAT_1_OBJECT}.lift" in each for each in fields], pa.bool_())
         return data
 
-    _spool(target, scans, stem, {"_source": False, "version": True, "docvalue_fields": fields}, columns)
+    _spool(target, scans, stem, {"_source": False, "docvalue_fields": asked}, columns)
 
 
 def _columns(hits: list[Json], kinds: dict[str, pa.DataType]) -> Columns:
@@ -71,12 +68,21 @@ def _spool(
 
     def fetch(number: int) -> None:
         shard, body = scans[number]
-        body = request | body | {"seq_no_primary_term": True}
+        body = request | body | {"seq_no_primary_term": target.has_sequence_numbers}
+        if target.excluded:
+            body["query"] = {"bool": {"filter": body["query"], "must_not": target.excluded}}
         params = scan.only_shard(shard, len(target.shard_numbers))
         with pq.ParquetWriter(f"{stem}-{number}.parquet", table([], shard).schema) as file:
             for hits in scan.pages(target.engine, target.name, body, target.max_window, **params):
+                if stop.is_set():
+                    return
                 file.write_table(table(hits, shard))
                 progress.update(len(hits))
 
-    with bar("Reading", None, "documents") as progress, ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(lambda number: patiently(lambda: fetch(number)), range(len(scans))))
+    def work() -> None:
+        while not stop.is_set() and (number := next(numbers, None)) is not None:
+            with_retries(partial(fetch, number))
+
+    numbers, stop = iter(range(len(scans))), threading.Event()
+    with bar("Reading", None, "documents") as progress:
+        in_parallel(work, THREADS, stop)

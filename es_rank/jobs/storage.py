@@ -13,13 +13,13 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from es_rank.engine.bulk import BulkWriter
+from es_rank.config import SEARCH_SETTINGS
 from es_rank.engine.lease import Lease
-from es_rank.engine.side import SideIndex, bucket_id, part_id, people_bucket_id
+from es_rank.engine.side import Document, SideIndex, bucket_id, part_id, people_bucket_id
 from es_rank.errors import EngineError
 from es_rank.jobs.target import Target
 from es_rank.logs.database import Database
-from es_rank.model import Model, query_key
+from es_rank.model import FORMAT, Model, query_key
 
 ROWS_PER_PART = 50_000
 PAIRS_PER_BUCKET = 500
@@ -47,7 +47,8 @@ def versioned(database: Database, model: Model) -> Model:
     ((rows, values),) = database.rows("SELECT count(*), bit_xor(hash(s)) FROM snapshot s")
     ((pairs, evidence),) = database.rows("SELECT sum(len(ids)), bit_xor(hash(q)) FROM query_evidence q")
     ((people, profiles),) = database.rows("SELECT count(*), bit_xor(hash(p)) FROM profiles p")
-    content = orjson.dumps([asdict(model.fit), model.day, model.id_field, values, evidence, profiles])
+    settings = {name: value for name, value in (model.settings or {}).items() if name in SEARCH_SETTINGS}
+    content = orjson.dumps([asdict(model.fit), model.day, model.id_field, settings, values, evidence, profiles])
     return replace(
         model,
         version=f"{model.date:%Y%m%d}-{hashlib.sha256(content).hexdigest()[:10]}",
@@ -58,21 +59,13 @@ def versioned(database: Database, model: Model) -> Model:
 
 
 def store(database: Database, target: Target, side: SideIndex, model: Model, lease: Lease) -> None:
-    def actions() -> Iterator[bytes]:
-        for name, source in _documents(database, target, model):
-            action = {"index": {"_index": side.name, "_id": name}}
-            yield b"%b\n%b\n" % (orjson.dumps(action), orjson.dumps({"version": model.version} | source))
-
-    outcome = BulkWriter(side.engine, lease.renew).write(actions())
-    if outcome.failed or outcome.stopped:
-        raise EngineError(f"Could not write to '{side.name}': {outcome.stopped or outcome.failures[0].reason}.")
+    documents = _documents(database, target, model)
+    side.write((Document(name, {"version": model.version} | source) for name, source in documents), lease.renew)
 
 
 def _documents(database: Database, target: Target, model: Model) -> Documents:
     yield from _parts(model, _VALUES_NAME, database.arrow("FROM snapshot ORDER BY doc_id"))
-    # Only where a sequence number names one write.
-    if not any(index.is_resized for index in target.indices):
-        yield from _parts(model, _fetched_name(target), database.arrow("FROM fetched WHERE _seq_no >= 0"))
+    yield from _parts(model, _fetched_name(target), database.arrow("FROM fetched WHERE _seq_no >= 0"))
 
     queries = database.arrow("SELECT query FROM query_evidence")["query"]
     keys = pa.array([query_key(query) for query in queries.to_pylist()], pa.string())
@@ -111,8 +104,8 @@ def _stored_parts(side: SideIndex, model: Model, name: str) -> list[pa.Table]:
 
 
 def _fetched_name(target: Target) -> str:
-    """Rows are of use only for the same indices and fields."""
-    about = [[index.uuid for index in target.indices], target.id_field, target.category_field, target.interest_fields]
+    """Rows are of use only for the same format, indices and fields."""
+    about = [FORMAT, [index.uuid for index in target.indices], target.id_field, target.category_field, target.interest_fields]
     return f"fetched-{hashlib.sha256(orjson.dumps(about)).hexdigest()[:10]}"
 
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from es_rank.config import Config
 from es_rank.engine.client import Engine, Json
 from es_rank.engine.index import INTEGER_RANGES, Index, describe, exact_field
 from es_rank.model import with_ids
+from es_rank.values import ValueFields
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,15 @@ class Target:
     category_field: str | None
     interest_fields: list[str]
     created_field: str | None = None
+    excluded: list[Json] = field(default_factory=list)  # filters for documents that no scan should see
+
+    @property
+    def value_fields(self) -> ValueFields:
+        return ValueFields(any(index.value_fields.with_format_1 for index in self.indices))
+
+    @property
+    def has_sequence_numbers(self) -> bool:
+        return all(index.has_sequence_numbers for index in self.indices)
 
     @property
     def max_window(self) -> int:
@@ -45,12 +55,11 @@ class Target:
 
 def lookups(target: Target, ids: list[str]) -> Iterator[Json]:
     """Filters that together find the documents with these logged ids."""
-    field = target.id_field
-    types = {index.fields.get(field or "", {}).get("type") for index in target.indices}
+    types = {index.fields.get(target.id_field or "", {}).get("type") for index in target.indices}
     for kind in types & INTEGER_RANGES.keys():
         # One id that the field could not hold would fail the whole request.
         ids = [each for each in ids if re.fullmatch(r"-?[0-9]{1,20}", each) and int(each) in INTEGER_RANGES[str(kind)]]
-    return (with_ids(field, chunk) for chunk in chunks(target, ids))
+    return (with_ids(target.id_field, chunk) for chunk in chunks(target, ids))
 
 
 def chunks(target: Target, values: list[Any]) -> Iterator[list[Any]]:

@@ -9,6 +9,7 @@ from es_rank.evaluation import charts, samples
 from es_rank.evaluation.tuning import Advice, advise
 from es_rank.jobs.held import read_logged
 from es_rank.jobs.querying import matches_for
+from es_rank.jobs.settings import settings_for
 from es_rank.jobs.sources import File, Logs, When, day_number, load
 from es_rank.jobs.target import Target
 from es_rank.logs import judged
@@ -34,7 +35,7 @@ def tune(
 
     `output` is an HTML page to write. Nothing in the cluster changes.
     """
-    config, today = config or Config(), day_number(now)
+    config, today = settings_for(config, client, index), day_number(now)
     target = Target.of(client, index, config)
     with scratch_database() as database:
         grades = judged.grades(database, judgments) if judgments else None

@@ -4,20 +4,26 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from es_rank.config import Config
+from es_rank.engine import scan
 from es_rank.engine.bulk import Failure, Outcome
-from es_rank.engine.index import add_mapping, check_numeric, check_safe
+from es_rank.engine.client import with_retries
+from es_rank.engine.index import add_mapping, check_numeric
 from es_rank.engine.lease import Lease
+from es_rank.engine.safety import check_safe
 from es_rank.engine.side import SideIndex
 from es_rank.errors import ConfigError, RefusedError
-from es_rank.jobs import arrivals, findings, storage, writing
+from es_rank.jobs import arrivals, findings, sharing, storage, writing
+from es_rank.jobs.exporting import migrate_script
 from es_rank.jobs.held import read_logged, unknown_ids
 from es_rank.jobs.planning import plan
+from es_rank.jobs.settings import settings_for
 from es_rank.jobs.sources import Logs, When, day_number, load, weigh_as_of
 from es_rank.jobs.target import Target
 from es_rank.logs.database import scratch_database
 from es_rank.model import Fit, Model
 from es_rank.progress import log
 from es_rank.signals.weigh import HEALTH_HALF_LIFE, Weighing
+from es_rank.values import FORMAT_1_OBJECT
 
 # Below these shares the feed is taken to be broken: of the last run's evidence, and of logged ids found.
 MIN_EVIDENCE_KEPT = 0.4
@@ -44,6 +50,7 @@ class UpdateResult:
     dry_run: bool
     published: bool = False
     deleted_meanwhile: int = 0
+    left_alone: int = 0
     failed: int = 0
     failures: list[Failure] = field(default_factory=list)
 
@@ -62,12 +69,13 @@ def update(
 ) -> UpdateResult:
     """Rank `index` by the evidence in `logs`: files, folders, globs, or `index:NAME`.
 
+    With no `config`, the settings stay as the last update published them.
     `force` publishes even a feed that looks broken. `max_rate` limits documents written a second.
     Raises WriteError, which carries the result, if any write does not land.
     """
-    config = config or Config()
     day_number(now)  # a bad date should fail before the logs are read
     writing.check_pace(workers, max_rate)
+    config = settings_for(config, client, index)
     target = Target.of(client, index, config)
     check_safe(target.indices, writing=config.write_documents)
     if config.lambda_max and not target.interest_fields:
@@ -76,7 +84,9 @@ def update(
         )
     check_numeric(target.indices, config)
     side = SideIndex(target.engine, index)
-    side.check_ours()
+    is_installed, ways = side.check_ours(), writing.safe_ways(target, config)
+    if ways:
+        sharing.check_unshared(target, trust_values=is_installed or force)
 
     with scratch_database() as database:
         loaded = load(database, logs, config, target.engine)
@@ -94,9 +104,7 @@ def update(
             raise RefusedError(f"{about_ids[0]} {_FORCE}")
 
         model, planned_state = plan(database, target, side, config, weighing, state)
-        changes = writing.pending(database)
-        if changes:
-            writing.check_versions(database, target, config)
+        changes = writing.keep_safe_writes(database, ways)
         result = UpdateResult(
             written=changes,
             unchanged=database.value("SELECT count(*) FROM planned") - changes,
@@ -112,37 +120,50 @@ def update(
             notes=[str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing), *about_ids)],
             dry_run=dry_run,
         )
-        is_mapped = all(each.is_mapped for each in target.indices)
-        if dry_run or (not changes and planned_state == state and is_mapped and not lease.unfinished):
-            return result
+        is_mapped = not any(each.unmapped_values for each in target.indices)
+        if dry_run or (not changes and planned_state == state and is_mapped):
+            return replace(result, notes=[*writing.left_alone(target, config, Outcome()), *result.notes])
 
+        if changes:
+            writing.check_role(target, ways)
         with lease.held():
+            side.put_state(replace(state, unfinished=True))
             add_mapping(target.engine, target.indices)
-            if not state.current or state.current.version != model.version:
+            notes = list(migrate_script(side, state.current))
+            is_new = not state.current or state.current.version != model.version
+            if is_new:
                 log.info("Storing model %s", model.version)
                 storage.store(database, target, side, model, lease)
             before = arrivals.readings(target.engine, target.indices) if changes > arrivals.MANY_WRITES else None
-            outcome = writing.write_planned(database, target, lease, workers, max_rate)
-            result = _with_outcome(result, outcome)
+            outcome = writing.write_planned(database, target, ways, lease, workers, max_rate)
+            result = _with_outcome(result, outcome, [*writing.left_alone(target, config, outcome), *notes])
             if outcome.stopped:
                 raise writing.WriteError(outcome, result)
+            if is_new:
+                model = replace(model, last_writes=list(outcome.last_writes))
+            if model.has_format_1_values and config.write_documents:
+                unmigrated = scan.count(target.engine, target.name, {"exists": {"field": f"{FORMAT_1_OBJECT}.lift"}})
+                model = replace(model, has_format_1_values=unmigrated > 0)
+            planned_state = replace(planned_state, current=model)
             if before:
                 planned_state = arrivals.skipping(planned_state, before, target.engine, target.indices)
-            lease.renew()
+            with_retries(lease.renew)
             side.publish(planned_state)
     if outcome.failed:
         raise writing.WriteError(outcome, result)
     return result
 
 
-def _with_outcome(result: UpdateResult, outcome: Outcome) -> UpdateResult:
+def _with_outcome(result: UpdateResult, outcome: Outcome, notes: list[str]) -> UpdateResult:
     return replace(
         result,
         published=not outcome.stopped,
         written=outcome.written,
         deleted_meanwhile=outcome.deleted_meanwhile,
+        left_alone=outcome.left_alone,
         failed=outcome.failed,
         failures=outcome.failures,
+        notes=[*notes, *result.notes],
     )
 
 

@@ -1,20 +1,22 @@
-"""Write the table `planned` to the user's documents, if that is safe."""
+"""Write the table `planned` to the user's documents, where that is safe."""
 
-import json
+from collections.abc import Iterator
+from functools import partial
 
 from es_rank.config import Config
-from es_rank.engine import scan
-from es_rank.engine.bulk import BulkWriter, Outcome
+from es_rank.engine.bulk import BulkWriter, Outcome, Result
 from es_rank.engine.client import path
-from es_rank.engine.index import OWN_INDEXER, Index
+from es_rank.engine.index import Index
 from es_rank.engine.lease import Lease
-from es_rank.errors import ConfigError, EsRankError, RefusedError
+from es_rank.engine.rewriting import Change, Rewriter, check_whole_documents
+from es_rank.engine.safety import OWN_INDEXER, Way, way_to_write, why_left_alone
+from es_rank.errors import ConfigError, EsRankError
 from es_rank.jobs.target import Target
-from es_rank.logs.database import Database, statement
-from es_rank.model import OBJECT
+from es_rank.logs.database import Database
 from es_rank.progress import bar, log
+from es_rank.values import Values
 
-OLDEST_SAMPLE = 1000
+Ways = dict[str, Way]  # for each index that may be written to, by name
 
 
 class WriteError(EsRankError):
@@ -34,61 +36,42 @@ def check_pace(workers: int, max_rate: float | None) -> None:
         raise ConfigError(f"max_rate is {max_rate}, and must be above 0.")
 
 
-def pending(database: Database) -> int:
+def safe_ways(target: Target, config: Config) -> Ways:
+    if not config.write_documents:
+        return {}
+    return {index.name: way for index in target.indices if (way := way_to_write(index, config))}
+
+
+def keep_safe_writes(database: Database, ways: Ways) -> int:
+    """Returns how many are left to do."""
+    database.execute("UPDATE planned SET changed = false WHERE NOT list_contains(?::VARCHAR[], _index)", list(ways))
     return int(database.value("SELECT count(*) FROM planned WHERE changed"))
 
 
-def check_versions(database: Database, target: Target, config: Config) -> None:
-    """Refuse documents whose versions the application sets, since an update would take its next one.
-
-    Under internal versioning each step of a document's version uses up one sequence number of its shard. So
-    the versions of the documents last written by sequence number s add up to at most s + 1 on each shard.
-    """
-    if config.internal_versions:
-        return
+def check_role(target: Target, ways: Ways) -> None:
     for index in target.indices:
-        if database.value("SELECT count(*) FROM planned WHERE changed AND _index = ?", index.name):
-            _put_oldest(database, target, index)
-            found = database.rows(
-                statement("outrun_versions", index=index.name, shards=None if index.is_resized else index.shards)
-            )
-            for document, version in found:
-                raise RefusedError(
-                    f"Nothing was written to '{index.name}': it has external versions ('{document}' is at version "
-                    f"{version}, more than its writes explain). An update would raise them, and the engine would "
-                    f"reject your application's next write. If only a past reindex kept them, set "
-                    f"internal_versions = true. {OWN_INDEXER}."
-                )
+        if index.name in ways:
+            check_whole_documents(target.engine, index)
 
 
-def _put_oldest(database: Database, target: Target, index: Index) -> None:
-    """The earliest writes leave the least room for a counter to hide."""
-    body = {
-        "query": {"term": {"_index": index.name}},
-        "size": min(OLDEST_SAMPLE, index.max_window),
-        "sort": ["_seq_no"],
-        "_source": False,
-        "version": True,
-        "seq_no_primary_term": True,
-    }
-    hits = scan.search(target.engine, target.name, body)["hits"]["hits"]
-    database.put("oldest", {name: [hit[name] for hit in hits] for name in ("_id", "_version", "_seq_no")})
-
-
-def write_planned(database: Database, target: Target, lease: Lease, workers: int, max_rate: float | None) -> Outcome:
-    if not (total := pending(database)):
-        return Outcome()
+def write_planned(
+    database: Database, target: Target, ways: Ways, lease: Lease, workers: int, max_rate: float | None
+) -> Outcome:
+    outcome = Outcome()
+    if not (total := database.value("SELECT count(*) FROM planned WHERE changed")):
+        return outcome
     log.info("Writing %s documents", f"{total:,}")
-    names = ",".join(row[0] for row in database.rows("SELECT DISTINCT _index FROM planned WHERE changed"))
 
-    def guard() -> None:
+    def send(rewriter: Rewriter, changes: list[Change]) -> list[Result]:
         lease.renew()
-        # A bulk request would recreate an index that was deleted meanwhile.
-        target.engine.once("GET", path(names, "_settings", "index.uuid"))
+        return rewriter.send(changes)
 
-    actions = (row[0] for row in database.stream(statement("actions", removal=_removal(target))))
     with bar("Writing", total, "documents") as progress:
-        outcome = BulkWriter(target.engine, guard, workers, max_rate, progress.update).write(actions)
+        for index in target.indices:
+            if index.name in ways and not outcome.stopped:
+                rewriter = Rewriter(target.engine, index, ways[index.name])
+                writer = BulkWriter(index.name, partial(send, rewriter), outcome, workers, max_rate, progress.update)
+                writer.write(_changes(database, index.name))
     if not outcome.stopped:
         refresh(target)
     return outcome
@@ -99,8 +82,32 @@ def refresh(target: Target) -> None:
     target.engine.call("POST", path(target.name, "_refresh"))
 
 
-def _removal(target: Target) -> str:
-    # Only a script can drop a key, and an index with semantic_text takes no scripts in bulk.
-    if any(spec.get("type") == "semantic_text" for index in target.indices for spec in index.fields.values()):
-        return json.dumps({"doc": {OBJECT: None}})
-    return json.dumps({"script": {"source": f"ctx._source.remove('{OBJECT}')"}})
+def indices_left_alone(indices: list[Index], config: Config) -> Iterator[str]:
+    for index in indices:
+        if config.write_documents and not way_to_write(index, config):
+            yield (
+                f"The documents of '{index.name}' are left alone. A write must either raise their versions, or "
+                f"index them again, and then {why_left_alone(index)}. If your application never sets a version, "
+                f"set internal_versions = true. {OWN_INDEXER}."
+            )
+
+
+def left_alone(target: Target, config: Config, outcome: Outcome) -> Iterator[str]:
+    """Notes on the indices and the documents that no write was safe for."""
+    yield from indices_left_alone(target.indices, config)
+    for example in outcome.left_alone_examples[:1]:
+        yield (
+            f"Documents left alone, because a write could change them: {outcome.left_alone:,}. In "
+            f"'{example.index_name}/{example.id}', {example.reason}. Correct that where they are indexed."
+        )
+
+
+def _changes(database: Database, index: str) -> Iterator[Change]:
+    # In the order that they are stored, which the engine reads fastest. Through text, 1.2 stays 1.2.
+    rows = database.stream(
+        """SELECT _id, _routing, lift::VARCHAR::DOUBLE, head, settled, new_until
+           FROM planned WHERE changed AND _index = ? ORDER BY _seq_no""",
+        index,
+    )
+    for key, routing, lift, head, settled, new_until in rows:
+        yield Change(key, routing, None if lift is None else Values(lift, head, settled, new_until))

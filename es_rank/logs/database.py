@@ -56,9 +56,9 @@ class Database:
     def batches(self, sql: str) -> pa.RecordBatchReader:
         return self._connection.sql(sql).to_arrow_reader(100_000)
 
-    def stream(self, sql: str) -> Iterator[Any]:
+    def stream(self, sql: str, *parameters: Any) -> Iterator[Any]:
         """Rows of a large result. Run nothing else until they are all read."""
-        result = self.execute(sql)
+        result = self.execute(sql, *parameters)
         while rows := result.fetchmany(10_000):
             yield from rows
 

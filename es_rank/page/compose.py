@@ -1,13 +1,14 @@
 """Compose a page from ranked lists: exploration, the tail floor and swaps.
 
-No state is kept between requests. Every page up to the wanted one is composed again from the same lists and
-the same seed, so a later page knows what the earlier ones showed.
+No state is kept between requests. The lists and the seed give one sequence of hits, a block of ten at a time, which
+knows nothing of pages. A page is a slice of it. So pages of any sizes, from any servers, neither repeat nor skip.
 """
 
+import math
 import random
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from es_rank.config import Config
@@ -17,12 +18,14 @@ from es_rank.page.explore import Belief
 from es_rank.page.hit import Hit, Ranked
 from es_rank.scoring.boost import Boost
 
+BLOCK = 10
 MIN_POOL = 6
-# A hit this many times as relevant as the page's last was put there on purpose.
+# A hit this many times as relevant as its block's last was put there on purpose.
 PINNED_RATIO = 10.0
 UNCERTAIN, NEW, TAIL = "uncertain", "new", "tail"
+_ROUNDING = 1e-9
 
-# Given a list's name and the depth of a page's end, the documents that page may promote, best first.
+# Given a list's name and the depth of a block's end, the documents that block may promote, best first.
 Candidates = Callable[[str, int], Ranked]
 
 
@@ -38,106 +41,148 @@ def seed_for(visitor: str, query: str | None) -> str:
     return f"{visitor}|{normalise_query(query)}"
 
 
-def pool_size(config: Config, size: int) -> int:
-    return max(MIN_POOL, 3 * explore.slots_for(config.explore * size))
+def promotes(config: Config) -> bool:
+    return bool(config.explore or config.tail_floor)
 
 
-def tail_quota(config: Config, size: int) -> int:
-    return int(config.tail_floor * size + 1e-9)
+def organic_depth(config: Config, end: int) -> int:
+    """How many organic hits a page that ends at `end` is composed from."""
+    return math.ceil(end / BLOCK) * BLOCK if promotes(config) else end
+
+
+def pool_size(config: Config) -> int:
+    return max(MIN_POOL, 3 * explore.slots_for(config.explore * BLOCK))
+
+
+def most_tail_hits(config: Config) -> int:
+    """That the floor can ask of one block."""
+    return math.ceil(config.tail_floor * BLOCK - _ROUNDING)
+
+
+@dataclass
+class _Block:
+    """The hits that one block may still place."""
+
+    end: int
+    guard: float  # the least relevance of a promoted hit
+    organic: list[Hit]
+    explored: dict[int, Hit]  # by the place that each was drawn for
+    spare_tail: list[Hit]
 
 
 class Composer:
-    def __init__(self, organic: list[Hit], candidates: Candidates, config: Config, boost: Boost, seed: str) -> None:
-        self._organic, self._candidates = deque(organic), candidates
-        self._config, self._boost, self._rng = config, boost, random.Random(seed)
+    """`beyond` follows `organic`, and nothing moves it."""
+
+    def __init__(
+        self,
+        organic: list[Hit],
+        candidates: Candidates,
+        config: Config,
+        boost: Boost,
+        seed: str,
+        beyond: Sequence[Hit] = (),
+    ) -> None:
+        self._organic, self._beyond, self._unshown = organic, beyond, deque(organic)
+        self._candidates, self._config, self._boost, self._rng = candidates, config, boost, random.Random(seed)
         self._shown: set[Hashable] = set()
+        self._pooled: set[Hashable] = set()
+        self._pinned: set[Hashable] = set()
         self._spent: dict[str, tuple[list[Hit], int]] = {}
+        # The most by which any run of hits that ends here is short of the floor. It is kept below one hit.
+        self._tail_owed = 0.0
         self.depths = dict.fromkeys((UNCERTAIN, NEW, TAIL), 0)  # how much of each list was needed
 
     def page(self, start: int, size: int) -> list[Hit]:
-        # An odd offset is taken to follow a shorter first page.
-        page: list[Hit] = []
-        for end in range(start % size or size, start + size + 1, size):
-            page = self._next_page(min(size, end), end)
+        sequence: list[Hit] = []
+        while len(sequence) < start + size and (block := self._next_block(len(sequence))):
+            sequence += block
+        page = self._arranged(sequence[start : start + size], start)
+        page += [*sequence, *self._beyond][start + len(page) : start + size]
+        self._swap(page)
         return page
 
-    def _next_page(self, size: int, end: int) -> list[Hit]:
-        organic = list(islice(self._unshown_organic(), size))
-        page = list(organic)
-        fixed = self._pinned(page)
-        if len(page) == size and max(fixed, 1) < size:
-            self._promote(page, max(fixed, 1), end)
-        self._swap(page, fixed)
-        self._shown.update(hit.identity for hit in page)
-        self._organic.extendleft(hit for hit in reversed(organic) if hit.identity not in self._shown)
-        return page
+    def _next_block(self, start: int) -> list[Hit]:
+        organic = list(islice(self._unshown_organic(), BLOCK))
+        if not organic:
+            return []
+        limit = PINNED_RATIO * organic[-1].relevance
+        pinned = max((n for n, hit in enumerate(organic, 1) if hit.pinned or hit.relevance > limit), default=0)
+        self._pinned.update(hit.identity for hit in organic[:pinned])
+        fixed = max(pinned, 1) if start == 0 else pinned  # nothing is promoted to the very first place
+
+        block = _Block(start + BLOCK, self._config.relevance_guard * organic[-1].relevance, list(organic), {}, [])
+        if len(organic) == BLOCK:
+            self._draw_explored(block, fixed)
+        placed = []
+        for place in range(len(organic)):
+            self._tail_owed += self._config.tail_floor
+            hit = block.organic.pop(0) if place < fixed else self._hit_for(block, place)
+            self._tail_owed = min(self._tail_owed, 1) if hit.head else max(self._tail_owed - 1, 0)
+            self._shown.add(hit.identity)
+            placed.append(hit)
+        self._unshown.extendleft(reversed(block.organic))
+        return placed
 
     def _unshown_organic(self) -> Iterator[Hit]:
-        while self._organic:
-            if (hit := self._organic.popleft()).identity not in self._shown:
+        while self._unshown:
+            if (hit := self._unshown.popleft()).identity not in self._shown:
                 yield hit
 
-    @staticmethod
-    def _pinned(page: list[Hit]) -> int:
-        """How many leading places nothing may disturb."""
-        limit = PINNED_RATIO * page[-1].relevance if page else 0
-        return max((n for n, hit in enumerate(page, 1) if hit.pinned or hit.relevance > limit), default=0)
+    def _draw_explored(self, block: _Block, fixed: int) -> None:
+        config = self._config
+        # The floor comes before exploration, and may need the last place.
+        places = range(fixed, BLOCK - bool(config.tail_floor))
+        if (expected := min(config.explore * BLOCK, BLOCK - fixed - most_tail_hits(config))) <= 0:
+            return
+        # A document is in one block's pool only, so it has one way onto the page, and its propensity is exact.
+        new = self._take(NEW, block, pool_size(config), self._pooled)
+        self._pooled.update(hit.identity for hit in new)
+        pool = new + self._take(UNCERTAIN, block, pool_size(config), self._pooled)
+        self._pooled.update(hit.identity for hit in pool)
+        beliefs = [self._belief(hit, is_new=n < len(new)) for n, hit in enumerate(pool)]
+        picks = dict(explore.pick(beliefs, expected, self._rng))
+        for place, (n, propensity) in zip(self._rng.sample(places, len(picks)), picks.items(), strict=True):
+            block.explored[place] = replace(pool[n], slot="explore", propensity=propensity)
+        block.spare_tail = [hit for n, hit in enumerate(pool) if not hit.head and n not in picks]
 
-    def _promote(self, page: list[Hit], fixed: int, end: int) -> None:
-        config, size = self._config, len(page)
-        guard = config.relevance_guard * page[-1].relevance
-        taken = {hit.identity for hit in page}
+    def _hit_for(self, block: _Block, place: int) -> Hit:
+        due = min((drawn for drawn in block.explored if drawn <= place), default=None)
+        explored_is_tail = due is not None and not block.explored[due].head
+        if self._tail_owed >= 1 - _ROUNDING and not explored_is_tail and (tail := self._tail_hit(block)):
+            return tail
+        return block.organic.pop(0) if due is None else block.explored.pop(due)
 
-        def take(name: str, count: int) -> list[Hit]:
-            hits = self._take(name, end, count, guard, taken)
-            taken.update(hit.identity for hit in hits)
-            return hits
+    def _tail_hit(self, block: _Block) -> Hit | None:
+        """One that the block would show anyway, or else the best that may be promoted."""
+        for n, hit in enumerate(block.organic):
+            if not hit.head:
+                return replace(block.organic.pop(n), slot="tail") if n else block.organic.pop(0)
+        for drawn, hit in block.explored.items():
+            if not hit.head:
+                return block.explored.pop(drawn)
+        block.spare_tail = block.spare_tail or self._take(TAIL, block, MIN_POOL + 1, set())
+        if not block.spare_tail:
+            return None
+        best = max(block.spare_tail, key=lambda hit: hit.score)
+        block.spare_tail.remove(best)
+        return replace(best, slot="tail")
 
-        pool: list[Hit] = []
-        explored: list[Hit] = []
-        quota = tail_quota(config, size)
-        # Where a page is too small for both, the floor comes before exploration.
-        room = size - fixed - max(quota - sum(not hit.head for hit in page[:fixed]), 0)
-        if (expected := min(config.explore * size, room)) > 0:
-            new = take(NEW, pool_size(config, size))
-            pool = new + take(UNCERTAIN, pool_size(config, size))
-            beliefs = [self._belief(hit, is_new=n < len(new)) for n, hit in enumerate(pool)]
-            for index, propensity in explore.pick(beliefs, expected, self._rng):
-                explored.append(replace(pool[index], slot="explore", propensity=propensity))
-
-        # Tail hits that earned their place are the last to make way, since the floor would only bring them back.
-        needed = quota - sum(not hit.head for hit in (*page[:fixed], *explored))
-        earned = [hit for hit in page[fixed:] if not hit.head][: max(needed, 0)]
-        keep = {hit.identity for hit in earned}
-        movable = earned + [hit for hit in page[fixed:] if hit.identity not in keep]
-        lifted: list[Hit] = []
-        if (short := min(needed - len(earned), size - fixed - len(explored) - len(earned))) > 0:
-            picked = {hit.identity for hit in explored}
-            spare = [hit for hit in pool if not hit.head and hit.identity not in picked]
-            if len(spare) < short:
-                spare += take(TAIL, short + MIN_POOL)
-            lifted = [replace(hit, slot="tail") for hit in sorted(spare, key=lambda hit: -hit.score)[:short]]
-
-        staying = {hit.identity for hit in movable[: len(movable) - len(explored) - len(lifted)]}
-        page[fixed:] = [hit for hit in page[fixed:] if hit.identity in staying] + lifted
-        for hit in explored:
-            # Anywhere in the lower half: the very last place would teach little.
-            page.insert(self._rng.randint(min(max(fixed, size // 2), len(page)), len(page)), hit)
-
-    def _take(self, name: str, end: int, count: int, guard: float, taken: set[Hashable]) -> list[Hit]:
-        """The first `count` of a list that are not yet placed and pass the relevance guard."""
-        hits, complete = self._candidates(name, end)
-        # Skipping what earlier pages used up keeps deep pages linear.
-        spent = self._spent[name][1] if self._spent.get(name, (None,))[0] is hits else 0
-        while spent < len(hits) and hits[spent].identity in self._shown:
+    def _take(self, name: str, block: _Block, count: int, unwanted: set[Hashable]) -> list[Hit]:
+        """The first `count` of a list that have no place yet, and pass the relevance guard."""
+        hits, complete = self._candidates(name, block.end)
+        # Skipping what earlier blocks used up keeps deep pages linear.
+        earlier, spent = self._spent.get(name, (hits, 0))
+        spent = spent if earlier is hits else 0
+        while spent < len(hits) and (hits[spent].identity in self._shown or hits[spent].identity in unwanted):
             spent += 1
         self._spent[name] = hits, spent
+        in_block = {hit.identity for hit in (*block.organic, *block.explored.values())}
         found: list[Hit] = []
         for depth in range(spent, len(hits)):
             self.depths[name] = max(self.depths[name], depth + 1)
-            if (hit := hits[depth]).relevance < guard:
+            if (hit := hits[depth]).relevance < block.guard:
                 return found
-            if hit.identity not in self._shown and hit.identity not in taken:
+            if not (hit.identity in self._shown or hit.identity in in_block or hit.identity in unwanted):
                 found.append(hit)
                 if len(found) == count:
                     return found
@@ -150,11 +195,30 @@ class Composer:
         worth = hit.relevance * hit.parts["popularity"] * (explore.NEW_ALLOWANCE if is_new else 1)
         return Belief(shape, worth / rate)
 
-    def _swap(self, page: list[Hit], fixed: int) -> None:
-        # Both numbers are always drawn, so that the pages after this one do not depend on the outcome.
-        chance, place = self._rng.random(), self._rng.random()
-        upper = int(place * (len(page) - 1))
-        if chance >= self._config.swap or upper < fixed or len(page) < 2:
+    def _arranged(self, hits: list[Hit], start: int) -> list[Hit]:
+        """The page's own hits in order of score, then the floor's, with the explored ones among them."""
+        end = start + len(hits)
+        placed = {hit.identity for hit in hits if hit.slot != "explore"}
+        page = [hit for hit in self._organic[:end] if hit.identity in placed]
+        earned = {hit.identity for hit in page}
+        page += [hit for hit in hits if hit.slot == "tail" and hit.identity not in earned]
+        fixed = max(self._pinned_places(page), 1)
+        for place, hit in enumerate(hits, start):
+            if hit.slot == "explore":
+                # Anywhere in the lower half of its block's part of the page: the very last place would teach little.
+                block_start = place - place % BLOCK
+                top, bottom = max(block_start, start) - start, min(block_start + BLOCK, end) - start
+                lowest = min(max(bottom - 1, fixed), len(page))
+                page.insert(self._rng.randint(min(max((top + bottom) // 2, fixed), lowest), lowest), hit)
+        return page
+
+    def _pinned_places(self, page: list[Hit]) -> int:
+        """How many leading places nothing may disturb."""
+        return max((n for n, hit in enumerate(page, 1) if hit.identity in self._pinned), default=0)
+
+    def _swap(self, page: list[Hit]) -> None:
+        if len(page) < 2 or self._rng.random() >= self._config.swap:
             return
-        if upper > 0 or page[1].slot == "organic":
+        upper = self._rng.randrange(len(page) - 1)
+        if upper >= self._pinned_places(page) and (upper > 0 or page[1].slot == "organic"):
             page[upper : upper + 2] = (replace(hit, swapped=True) for hit in (page[upper + 1], page[upper]))

@@ -8,23 +8,30 @@ which bounds its score. This is the threshold algorithm of Fagin, Lotem and Naor
 
 import math
 import struct
+from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
-from es_rank.model import LIFT, NEUTRAL
 from es_rank.page.hit import Hit
 from es_rank.page.reading import Reader
 from es_rank.scoring.body import MATCH_ALL, clauses, matching, rescorer
 from es_rank.scoring.boost import Boost, Json
+from es_rank.values import NEUTRAL
 
 WINDOW = 120
 WIDE_WINDOW = 2000
 # With fewer matches than this, scoring them all is the faster path.
 FEW_MATCHES = 10_000
-# A power of two, so that scaling by it and back changes no bit. Only the edge stays scaled.
-EDGE_SCALE = 2.0**90
+
+# Each shard's edge comes back scaled by a power of two, which changes no bit of it. To keep it apart from the other
+# hits on any scale, relevance is first raised to at least LEAST_RELEVANCE. So an edge scores at least LEAST_EDGE,
+# and any other hit less, or else infinity. Nothing is proved from a score outside that range.
+EDGE_SCALE = 2.0**110
+LEAST_RELEVANCE, MOST_RELEVANCE = 2.0**-46, 2.0**17
+LEAST_EDGE = LEAST_RELEVANCE * EDGE_SCALE
+
 _SPARE_HITS = 2
-_SCALED = 2.0**40
 _ROUNDING = 1e-6
 _TIED = 3e-7
 
@@ -37,117 +44,177 @@ class Shortcut(NamedTuple):
     threshold: float = math.inf
 
 
-class Proof(NamedTuple):
-    hits: list[Hit] | None  # None if unproved
-    next: Shortcut | None  # what to try now, or next time; None means scoring every match
+class Exhaustive(Enum):
+    SCORE_EVERY_MATCH = auto()
 
 
-def first_shortcut(body: Json, depth: int, boost: Boost) -> Shortcut | None:
-    # These score every match anyway, and on any scale, where the edge could pass for an ordinary hit.
-    if not {"function_score", "script_score"}.isdisjoint(clauses(body.get("query"))):
-        return None
+SCORE_EVERY_MATCH: Final = Exhaustive.SCORE_EVERY_MATCH
+Method = Shortcut | Literal[Exhaustive.SCORE_EVERY_MATCH]
+
+
+class Proved(NamedTuple):
+    hits: list[Hit]
+    next_time: Method
+
+
+class Unproved(NamedTuple):
+    next_try: Method
+
+
+def first_method(body: Json, depth: int, boost: Boost) -> Method:
+    scores_every_match_anyway = not {"function_score", "script_score"}.isdisjoint(clauses(body.get("query")))
+    if scores_every_match_anyway or 2 * MOST_RELEVANCE * boost.cap >= LEAST_EDGE:
+        return SCORE_EVERY_MATCH
     # The most popular 1% are few enough to score, and prove most pages at the first try.
     threshold = _threshold(boost.most(0.99 * boost.model.fit.p99 / boost.model.fit.prior), boost)
-    return _fitting(Shortcut(max(WINDOW, 4 * depth), depth, depth, threshold), depth, boost)
+    return _if_it_fits(Shortcut(max(WINDOW, 4 * depth), depth, depth, threshold), depth, boost)
 
 
 def window_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json:
     # The champions' search ranks the documents with evidence for this query, so here they sink.
     sunk = [{"filter": boost.model.documents(list(boost.weights)), "weight": 0}] if boost.weights else []
     multipliers = boost.wrap(MATCH_ALL, boost.document_functions + sunk)
-    # The second rescorer only makes each shard keep one hit more than the first rescores: its edge.
+    # The second rescorer scales every hit, and scales back all but each shard's last: its edge.
     rescore = [
+        rescorer({"match_all": {"boost": LEAST_RELEVANCE}}, shortcut.window, "max"),
         rescorer(multipliers, shortcut.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE),
-        rescorer({"match_none": {}}, shortcut.window),
     ]
-    return {
-        "query": matching(body),
-        "size": shortcut.from_window + boost.model.shards,
-        "rescore": rescore,
-    }
+    return {"query": matching(body), "size": shortcut.from_window + boost.model.shards, "rescore": rescore}
 
 
 def champion_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json | None:
     champions = [boost.model.documents(list(boost.weights))] if boost.weights else []
     champions += boost.filters.values()
     if shortcut.threshold < math.inf:
-        champions.append({"range": {LIFT: {"gt": shortcut.threshold}}})
+        champions.append(boost.model.value_fields.are_above("lift", shortcut.threshold))
     if not champions:
         return None
-    among = {
-        "must": matching(body),
-        "filter": {"bool": {"should": champions}},
-    }
+    among = {"must": matching(body), "filter": {"bool": {"should": champions}}}
     return {"query": boost.wrap({"bool": among}), "size": shortcut.from_champions}
 
 
-def prove(window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader) -> Proof:
-    raws = window["hits"]["hits"]
-    edges = [float(raw["_score"]) / EDGE_SCALE for raw in raws if float(raw["_score"]) > _SCALED]
-    inside = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
-    others = [hit for hit in inside if not _is_champion(hit, shortcut, boost, reader)]
-    best = reader.hits(champions, boosted=True) if champions else []
-    hits = sorted(others + best, key=lambda hit: -hit.score)
-    page = hits[:depth]
-    lowest = page[-1].score if len(page) == depth else 0.0
-    if len(edges) > boost.model.shards or _has_close_call(hits, set(best), lowest) or (page and page[-1].score <= 0):
-        return Proof(None, None)
-
-    # A reply that was cut short must reach down to the page's last score.
-    cut = [inside] * (len(raws) == shortcut.from_window + boost.model.shards) + [best] * (
-        len(best) == shortcut.from_champions
-    )
-    if any(each[-1].score > lowest for each in cut):
+def prove(
+    window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader
+) -> Proved | Unproved:
+    """The best `depth` hits, from the replies to `window_search` and `champion_search`."""
+    replies = _Replies.read(window, champions, depth, shortcut, boost, reader)
+    if not replies.are_in_range() or replies.have_close_call():
+        return Unproved(SCORE_EVERY_MATCH)
+    if replies.stop_short():
         whole = shortcut._replace(from_window=depth, from_champions=depth)
-        return Proof(None, whole if whole != shortcut else None)
-    if not edges:  # every match was in the window
-        return Proof(page, None)
-    if len(page) < depth:
-        return Proof(None, None)
+        return Unproved(SCORE_EVERY_MATCH if whole == shortcut else whole)
+    if not replies.edges:  # every match was in the window
+        return Proved(replies.page, SCORE_EVERY_MATCH)
+    if len(replies.page) < depth:
+        return Unproved(SCORE_EVERY_MATCH)
 
-    last, edge = page[-1], edges[0]
-    bound = edge * boost.most(shortcut.threshold)
-    # Within one shard a tie goes to the earlier document, and the window holds the earliest.
-    can_tie = window["_shards"]["total"] == 1 and last.relevance >= edge * (1 - _ROUNDING) and last in others
-    threshold = _threshold(lowest / edge / (1 + 2 * _ROUNDING), boost)
-    if lowest > bound * (1 + _ROUNDING) or (can_tie and lowest >= bound * (1 - _ROUNDING)):
-        leaner = shortcut._replace(threshold=threshold)
-        from_window = sum(hit.score >= lowest for hit in inside) + _SPARE_HITS
-        from_champions = sum(_is_champion(hit, leaner, boost, reader) for hit in page) + _SPARE_HITS
-        leaner = leaner._replace(from_window=min(from_window, depth), from_champions=min(from_champions, depth))
-        return Proof(page, None if _has_few_matches(window) else leaner)
-    if _has_few_matches(window):
-        return Proof(None, None)
-    if threshold < shortcut.threshold:
-        return Proof(None, shortcut._replace(threshold=threshold, from_champions=depth))
-    is_flat = bool(inside) and inside[0].relevance <= edge * (1 + _ROUNDING)
-    if shortcut.window >= WIDE_WINDOW or is_flat:
-        return Proof(None, None)
-    return Proof(None, _fitting(Shortcut(WIDE_WINDOW, depth, depth, threshold), depth, boost))
+    few_matches = _has_few_matches(window)
+    if replies.beat_the_rest(shard_count=window["_shards"]["total"]):
+        return Proved(replies.page, SCORE_EVERY_MATCH if few_matches else replies.leaner_shortcut())
+    return Unproved(SCORE_EVERY_MATCH if few_matches else replies.stronger_shortcut())
 
 
-def _is_champion(hit: Hit, shortcut: Shortcut, boost: Boost, reader: Reader) -> bool:
-    if hit.lift > shortcut.threshold or hit.parts["query"] != boost.neutral:
+@dataclass
+class _Replies:
+    shortcut: Shortcut
+    boost: Boost
+    reader: Reader
+    depth: int
+    edges: list[float]  # the relevance of each shard's edge, the highest first
+    in_window: list[Hit]
+    champions: list[Hit]
+    merged: list[Hit]  # each once, the best first
+
+    @classmethod
+    def read(
+        cls, window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader
+    ) -> "_Replies":
+        raws = window["hits"]["hits"]
+        # Written so that NaN counts as an edge, and is then found to be out of range.
+        edges = [score / EDGE_SCALE for raw in raws if not (score := float(raw["_score"])) < LEAST_EDGE / 2]
+        in_window = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
+        scored = reader.hits(champions, boosted=True) if champions else []
+        others = [hit for hit in in_window if not _is_champion(hit, shortcut.threshold, boost, reader)]
+        merged = sorted(others + scored, key=lambda hit: -hit.score)
+        return cls(shortcut, boost, reader, depth, edges, in_window, scored, merged)
+
+    @property
+    def page(self) -> list[Hit]:
+        return self.merged[: self.depth]
+
+    @property
+    def lowest(self) -> float:
+        """The score that another document would have to reach."""
+        return self.merged[self.depth - 1].score if len(self.merged) >= self.depth else 0.0
+
+    def are_in_range(self) -> bool:
+        highest = [*self.edges, *(hit.score for hit in self.merged[:1])]
+        return (
+            len(self.edges) <= self.boost.model.shards
+            and all(score < MOST_RELEVANCE for score in highest)
+            and all(hit.relevance > LEAST_RELEVANCE * (1 + _ROUNDING) for hit in self.page)
+        )
+
+    def have_close_call(self) -> bool:
+        """Scores that meet across the two replies, or by coincidence: only one search over both knows their order."""
+        champions = set(self.champions)
+        return any(
+            above.score - below.score <= _TIED * above.score
+            and (above.multiplier != below.multiplier or (above in champions) != (below in champions))
+            for above, below in pairwise(self.merged)
+            if above.score >= self.lowest
+        )
+
+    def stop_short(self) -> bool:
+        """Whether a reply that is as long as we allowed ends above the page's last score."""
+        window_is_cut = len(self.edges) + len(self.in_window) == self.shortcut.from_window + self.boost.model.shards
+        champions_are_cut = len(self.champions) == self.shortcut.from_champions
+        return (window_is_cut and self.in_window[-1].score > self.lowest) or (
+            champions_are_cut and self.champions[-1].score > self.lowest
+        )
+
+    def beat_the_rest(self, shard_count: int) -> bool:
+        """Whether the page's last hit is ahead of every document that neither search scored."""
+        edge, last = self.edges[0], self.page[-1]
+        bound = edge * self.boost.most(self.shortcut.threshold)
+        # Within one shard a tie goes to the earlier document, and the window holds the earliest.
+        wins_ties = shard_count == 1 and last.relevance >= edge * (1 - _ROUNDING) and last not in self.champions
+        return last.score >= bound * (1 - _ROUNDING) if wins_ties else last.score > bound * (1 + _ROUNDING)
+
+    def leaner_shortcut(self) -> Shortcut:
+        """The least that would prove this page again."""
+        threshold = self._threshold_needed()
+        from_window = sum(hit.score >= self.lowest for hit in self.in_window) + _SPARE_HITS
+        from_champions = sum(_is_champion(hit, threshold, self.boost, self.reader) for hit in self.page) + _SPARE_HITS
+        return Shortcut(self.shortcut.window, min(from_window, self.depth), min(from_champions, self.depth), threshold)
+
+    def stronger_shortcut(self) -> Method:
+        """More champions if that would do, or else a wider window if that could."""
+        threshold = self._threshold_needed()
+        if threshold < self.shortcut.threshold:
+            return self.shortcut._replace(threshold=threshold, from_champions=self.depth)
+        is_flat = bool(self.in_window) and self.in_window[0].relevance <= self.edges[0] * (1 + _ROUNDING)
+        if is_flat or self.shortcut.window >= WIDE_WINDOW:
+            return SCORE_EVERY_MATCH
+        return _if_it_fits(Shortcut(WIDE_WINDOW, self.depth, self.depth, threshold), self.depth, self.boost)
+
+    def _threshold_needed(self) -> float:
+        return _threshold(self.lowest / self.edges[0] / (1 + 2 * _ROUNDING), self.boost)
+
+
+def _is_champion(hit: Hit, threshold: float, boost: Boost, reader: Reader) -> bool:
+    if hit.lift > threshold or hit.parts["query"] != boost.neutral:
         return True
     return any(reader.passes(hit, name) for name in boost.filters)
 
 
-def _fitting(shortcut: Shortcut, depth: int, boost: Boost) -> Shortcut | None:
-    return shortcut if depth + boost.model.shards < shortcut.window <= boost.model.max_window else None
+def _if_it_fits(shortcut: Shortcut, depth: int, boost: Boost) -> Method:
+    return shortcut if depth + boost.model.shards < shortcut.window <= boost.model.max_window else SCORE_EVERY_MATCH
 
 
 def _has_few_matches(response: Json) -> bool:
     total = response["hits"].get("total")
     return isinstance(total, dict) and total["relation"] == "eq" and total["value"] < FEW_MATCHES
-
-
-def _has_close_call(hits: list[Hit], champions: set[Hit], lowest: float) -> bool:
-    """Scores that meet across the two replies, or by coincidence: only one search over both knows their order."""
-    return any(
-        a.score - b.score <= _TIED * a.score and (a.multiplier != b.multiplier or (a in champions) != (b in champions))
-        for a, b in pairwise(hits)
-        if a.score >= lowest
-    )
 
 
 def _threshold(multiplier: float, boost: Boost) -> float:

@@ -1,21 +1,20 @@
 """From a request to its hits, without I/O: yield named search bodies, and receive their replies."""
 
+import math
 from collections.abc import Generator
 from typing import NamedTuple, TypeVar
 
-from es_rank.config import Config
-from es_rank.model import SETTLED
 from es_rank.page import candidates, exact
-from es_rank.page.compose import Composer, ShortListError
-from es_rank.page.exact import Shortcut
-from es_rank.page.hit import Hit, Ranked
+from es_rank.page.compose import Composer, ShortListError, organic_depth, promotes
+from es_rank.page.exact import SCORE_EVERY_MATCH, Method, Proved, Shortcut
+from es_rank.page.hit import Hit, Ranked, filter_for
 from es_rank.page.personal import HEAD, Personal, personalised
 from es_rank.page.reading import Reader
 from es_rank.page.request import Mode, Request
-from es_rank.scoring.body import matching, rewrite, without
+from es_rank.scoring.body import closed_window, matching, rewrite, without
 from es_rank.scoring.boost import Boost, Json
 
-MAIN, CHAMPIONS, AGGREGATIONS = "main", "champions", "aggregations"
+MAIN, CHAMPIONS, AGGREGATIONS, UNBOOSTED = "main", "champions", "aggregations", "unboosted"
 # From this offset, the earlier pages are listed bare and only the wanted hits are fetched in full.
 DEEP = 100
 _SPARE_DEPTH = 2
@@ -30,7 +29,7 @@ Step = Generator[Searches, Searches, T]
 class Approach(NamedTuple):
     """What a search needed last time. It changes the cost of a page, and never the page."""
 
-    shortcut: Shortcut | None
+    method: Method
     depths: dict[str, int]
 
 
@@ -44,21 +43,21 @@ Flow = Step[Found]
 
 
 class PageFlow:
-    def __init__(self, request: Request, config: Config, boost: Boost, seed: str, personal: Personal | None) -> None:
-        self._request, self._config, self._boost, self._seed = request, config, boost, seed
-        self._mode = request.mode(boost.model)
+    def __init__(self, request: Request, boost: Boost, seed: str, personal: Personal | None) -> None:
+        config, model = boost.config, boost.model
+        self._request, self._config, self._boost, self._seed, self._personal = request, config, boost, seed, personal
+        self._mode = request.mode(model)
         is_nearby = self._mode is Mode.NEARBY
         tests = {candidates.PROMOTABLE: config.promote_filter} if is_nearby and config.promote_filter else {}
-        fields = [*([SETTLED] if is_nearby else []), *(boost.model.interest_fields if personal else [])]
-        self._reader = Reader(request.body, boost, tests, fields)
-        self._personal = personal
-        self._depth = max(request.end, HEAD if personal else 0)
+        fields = [*(model.value_fields.names("settled") if is_nearby else []), *(model.interest_fields if personal else [])]
+        self._reader = Reader(request, boost, tests, fields)
+        self._depth = min(max(organic_depth(config, request.end), HEAD if personal else 0), model.max_window)
         self._body = without(request.body, "from", "size", "sort", "aggs", "aggregations")
         self._is_deep = request.start >= DEEP and not any("source" in name for name in request.params)
         listing = without(self._body, *_FETCHED) | {"_source": False} if self._is_deep else self._body
         # What the main search, and those beside it, keep of the user's body.
         self._main = self._reader.asking(without(listing, "min_score"))
-        self._aside = without(self._main, *_ONCE) | {"track_total_hits": False}
+        self._aside = self._reader.highlighting_theirs(without(self._main, *_ONCE)) | {"track_total_hits": False}
 
     def run(self, approach: Approach | None) -> Flow:
         if self._mode is Mode.BOOSTED:
@@ -67,6 +66,8 @@ class PageFlow:
             found = yield from self._nearby()
         else:
             found = yield from self._full(approach)
+        if not all(math.isfinite(hit.score) for hit in found.hits):
+            raise OverflowError("the scores are too large to multiply")
         hits = found.response["hits"]
         hits["hits"] = [self._reader.finished(hit) for hit in found.hits]
         if hits.get("max_score"):
@@ -74,50 +75,71 @@ class PageFlow:
         return found
 
     def _boosted(self) -> Flow:
-        body = rewrite(self._request.body, self._boost) | {"track_scores": True}
-        apart = {} if self._request.is_indivisible(self._boost.model) else self._aggregations()
-        replies = yield {MAIN: self._reader.asking(without(body, "aggs", "aggregations") if apart else body)} | apart
-        return Found(_merged(replies, []), self._reader.hits(replies[MAIN], boosted=True))
+        request = self._request
+        body, apart = rewrite(request.body, self._boost) | {"track_scores": True}, {}
+        if not request.is_indivisible(self._boost.model):
+            apart = self._aggregations()
+        elif request.aggregates_scores:
+            # With `size` kept, since a vector query may take its number of neighbours from it.
+            apart = {AGGREGATIONS: without(request.body, *_ONCE)}
+        main = self._reader.asking(without(body, "aggs", "aggregations") if apart else body)
+        replies = yield {MAIN: main} | apart | self._unboosted()
+        return Found(_merged(replies, []), self._scored(replies))
 
     def _nearby(self) -> Flow:
         request = self._request
-        promotes = self._config.explore or self._config.tail_floor
-        depth = max(request.end + (candidates.NEARBY_PAGES * request.size if promotes else 0), self._depth)
-        depth = min(depth, self._boost.model.max_window)
-        main = self._reader.asking(rewrite(self._body, self._boost)) | {"size": depth}
-        replies = yield {MAIN: main} | self._aggregations()
-        organic = self._personalised(self._reader.hits(replies[MAIN], boosted=True))
-        lists = candidates.nearby(organic, request.size, self._boost, self._reader)
-        hits = Composer(organic, lists, self._config, self._boost, self._seed).page(request.start, request.size)
-        return Found(_merged(replies, organic), hits)
+        window = closed_window(request.body) or self._boost.model.max_window
+        depth = self._depth + (candidates.NEARBY_HITS if promotes(self._config) else 0)
+        main = self._reader.asking(rewrite(self._body, self._boost)) | {"size": max(min(depth, window), request.end)}
+        replies = yield {MAIN: main} | self._aggregations() | self._unboosted()
+        scored = self._scored(replies)
+        organic = self._personalised(scored[:window])
+        lists = candidates.nearby(organic, self._boost, self._reader)
+        composer = Composer(organic, lists, self._config, self._boost, self._seed, beyond=scored[window:])
+        return Found(_merged(replies, organic), composer.page(request.start, request.size))
+
+    def _unboosted(self) -> Searches:
+        """A page that runs past a closed rescore window may hold hits that no multiplier reached. This tells which."""
+        request = self._request
+        if request.end <= (closed_window(request.body) or request.end):
+            return {}
+        return {UNBOOSTED: without(self._body, *_FETCHED, *_ONCE) | {"size": request.end, "_source": False}}
+
+    def _scored(self, replies: Searches) -> list[Hit]:
+        hits = self._reader.hits(replies[MAIN], boosted=True)
+        if UNBOOSTED in replies:
+            own = {hit.identity: hit.relevance for hit in self._reader.hits(replies[UNBOOSTED], boosted=False)}
+            for hit in hits:
+                if own.get(hit.identity) == hit.score:
+                    hit.relevance, hit.multiplier, hit.parts = hit.score, 1.0, dict.fromkeys(hit.parts, 1.0)
+        return hits
 
     def _full(self, approach: Approach | None) -> Flow:
         request = self._request
-        shortcut, depths = approach or (
-            exact.first_shortcut(self._body, self._depth, self._boost),
-            candidates.first_depths(self._config, self._boost, request.size, request.end),
+        method, depths = approach or (
+            exact.first_method(self._body, self._depth, self._boost),
+            candidates.first_depths(self._config, self._boost, organic_depth(self._config, request.end)),
         )
         lists = {name: self._list_search(name, count) for name, count in depths.items()}
-        sent = self._organic_searches(shortcut)
+        sent = self._organic_searches(method)
         replies = yield sent | self._aggregations() | lists
-        organic, shortcut = yield from self._proved(replies, sent, shortcut)
+        organic, next_time = yield from self._proved(replies, sent, method)
         hits, needed = yield from self._composed(replies, self._personalised(organic), depths)
         if self._is_deep and hits:
             hits = yield from self._fetched(hits)
-        return Found(_merged(replies, organic), hits, Approach(shortcut, needed))
+        return Found(_merged(replies, organic), hits, Approach(next_time, needed))
 
-    def _proved(
-        self, replies: Searches, sent: Searches, shortcut: Shortcut | None
-    ) -> Step[tuple[list[Hit], Shortcut | None]]:
-        """The exact best hits, and the shortcut for next time. Further replies are added to `replies`."""
-        while shortcut:
+    def _proved(self, replies: Searches, sent: Searches, method: Method) -> Step[Proved]:
+        """The exact best hits. Further replies are added to `replies`."""
+        while isinstance(method, Shortcut):
             champions = replies[CHAMPIONS] if CHAMPIONS in sent else None
-            hits, shortcut = exact.prove(replies[MAIN], champions, self._depth, shortcut, self._boost, self._reader)
-            if hits is not None:
-                return hits, shortcut
-            earlier, sent = sent, self._organic_searches(shortcut)
+            outcome = exact.prove(replies[MAIN], champions, self._depth, method, self._boost, self._reader)
+            if isinstance(outcome, Proved):
+                return outcome
+            method = outcome.next_try
+            earlier, sent = sent, self._organic_searches(method)
             replies |= yield {name: search for name, search in sent.items() if search != earlier.get(name)}
-        return self._reader.hits(replies[MAIN], boosted=True), None
+        return Proved(self._reader.hits(replies[MAIN], boosted=True), SCORE_EVERY_MATCH)
 
     def _composed(
         self, replies: Searches, organic: list[Hit], depths: dict[str, int]
@@ -130,7 +152,7 @@ class PageFlow:
             try:
                 hits = composer.page(request.start, request.size)
             except ShortListError as short:
-                enough = candidates.full_depth(short.name, self._config, request.size, request.end)
+                enough = candidates.full_depth(short.name, self._config, self._depth)
                 depths = depths | {short.name: max(enough, 2 * depths.get(short.name, 0))}
                 replies |= yield {short.name: self._list_search(short.name, depths[short.name])}
             else:
@@ -139,17 +161,17 @@ class PageFlow:
                     name: composer.depths[name] + _SPARE_DEPTH for name in depths
                 }
 
-    def _organic_searches(self, shortcut: Shortcut | None) -> Searches:
-        if shortcut is None:
+    def _organic_searches(self, method: Method) -> Searches:
+        if method is SCORE_EVERY_MATCH:
             return {MAIN: self._main | {"query": self._boost.wrap(matching(self._body)), "size": self._depth}}
-        searches = {MAIN: self._main | exact.window_search(self._body, shortcut, self._boost)}
-        if champions := exact.champion_search(self._body, shortcut, self._boost):
+        searches = {MAIN: self._main | exact.window_search(self._body, method, self._boost)}
+        if champions := exact.champion_search(self._body, method, self._boost):
             searches[CHAMPIONS] = self._aside | champions
         return searches
 
     def _list_search(self, name: str, count: int) -> Json:
         depth = min(count, self._boost.model.max_window)
-        return self._aside | self._reader.asking(candidates.search(name, self._body, depth, self._config, self._boost))
+        return self._aside | self._reader.asking(candidates.search(name, self._body, depth, self._boost))
 
     def _personalised(self, organic: list[Hit]) -> list[Hit]:
         return personalised(organic, self._personal) if self._personal else organic
@@ -166,21 +188,9 @@ class PageFlow:
         return {AGGREGATIONS: without(body, "from", "collapse", "sort", "search_after", *_ONCE) | {"size": 0}}
 
     def _fetched(self, hits: list[Hit]) -> Step[list[Hit]]:
-        by_index: dict[str, list[str]] = {}
-        for hit in hits:
-            by_index.setdefault(hit.raw["_index"], []).append(hit.raw["_id"])
-        named = [
-            {"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": ids}}]}}
-            for index, ids in by_index.items()
-        ]
-        query = {"bool": {"must": matching(self._body, floor=False), "filter": {"bool": {"should": named}}}}
-        size = min(len(hits) * self._boost.model.shards, self._boost.model.max_window)  # routing lets ids repeat
-        body = without(self._body, "min_score", *_ONCE) | {
-            "query": query,
-            "size": size,
-            "track_total_hits": False,
-        }
-        replies = yield {MAIN: self._reader.asking(body)}
+        query = {"bool": {"must": matching(self._body, floor=0), "filter": filter_for(hits)}}
+        body = without(self._body, "min_score", *_ONCE) | {"query": query, "size": len(hits), "track_total_hits": False}
+        replies = yield {MAIN: self._reader.highlighting_theirs(self._reader.asking(body))}
         whole = {hit.identity: hit.raw for hit in self._reader.hits(replies[MAIN], boosted=False)}
         for hit in hits:
             hit.raw = whole.get(hit.identity, {})
@@ -190,7 +200,6 @@ class PageFlow:
 def _merged(replies: Searches, organic: list[Hit]) -> Json:
     response = without(replies[MAIN], "status")
     response["took"] = max(reply["took"] for reply in replies.values())
-    response["timed_out"] = any(reply["timed_out"] for reply in replies.values())
     if organic:
         response["hits"]["max_score"] = max(hit.score for hit in organic)
     if aggregations := replies.get(AGGREGATIONS, {}).get("aggregations"):

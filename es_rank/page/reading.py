@@ -1,46 +1,50 @@
 """Ask for what a hit's multipliers depend on, read it back, and leave no trace of having asked."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from es_rank.model import HEAD, LIFT, NEUTRAL, SETTLED
+from es_rank.page.hiding import drop_fields
 from es_rank.page.hit import Hit, first
 from es_rank.page.personal import interests_in
+from es_rank.page.request import Request, field_name
 from es_rank.scoring import business
-from es_rank.scoring.body import MATCH_ALL, SCORE_FLOOR, listed, may_score_nothing, without
+from es_rank.scoring.body import MATCH_ALL, has_pins, listed, score_floor, without
 from es_rank.scoring.boost import Boost, Json
 
 PINNED_SCORE = 1e37  # Elasticsearch scores pinned hits near the largest float
 NAME_PREFIX = "es_rank:"
-_UNKNOWN, _TRUE = [NEUTRAL], [True]
 
 
 class Reader:
     """`tests` are filters, by name, whose match each hit should report."""
 
-    def __init__(self, body: Json, boost: Boost, tests: dict[str, Json], more_fields: Sequence[str] = ()) -> None:
-        self._boost, self._id_field, self._tests = boost, boost.model.id_field, tests | boost.filters
-        self._interest_fields = [name for name in boost.model.interest_fields if name in more_fields]
-        self._floor = SCORE_FLOOR if may_score_nothing(body.get("query")) else 0.0
+    def __init__(self, request: Request, boost: Boost, tests: dict[str, Json], more_fields: Sequence[str] = ()) -> None:
+        body, model = request.body, boost.model
+        self._boost, self._id_field, self._tests = boost, model.id_field, tests | boost.filters
+        self._interest_fields = [name for name in model.interest_fields if name in more_fields]
+        self._query, self._has_pins = body.get("query") or MATCH_ALL, has_pins(body)
+        self._floor = score_floor(body.get("query"))
         self._theirs = listed(body.get("docvalue_fields"))
-        ours = [LIFT, HEAD, *more_fields, *listed(self._id_field)]
+        ours = [*model.value_fields.names("lift", "head"), *more_fields, *listed(self._id_field)]
         ours += [signal.field for signal in boost.business.values() if signal.field]
-        named = {_name(each) for each in self._theirs}
+        named = set(map(field_name, self._theirs))
         self._asked = [name for name in dict.fromkeys(ours) if name not in named]
-        wanted = [
-            _name(each) for key in ("docvalue_fields", "fields", "stored_fields") for each in listed(body.get(key))
-        ]
-        wanted += listed(body.get("collapse", {}).get("field"))
-        self._hidden = [name for name in self._asked if not any(_covers(each, name) for each in wanted)]
+        self._hidden = [name for name in self._asked if not request.asks_for(name)]
 
     def asking(self, body: Json) -> Json:
         asked = body | {"docvalue_fields": self._theirs + self._asked}
         if "_none_" in listed(body.get("stored_fields")):  # it would drop the ids
             asked = without(asked, "stored_fields") | {"_source": False}
-        if self._tests:
+        if self._tests or "post_filter" in body:
+            # Never a bare filter, which `exhaustive` explains.
             named = [{"bool": {"filter": test, "_name": NAME_PREFIX + name}} for name, test in self._tests.items()]
-            asked["post_filter"] = {"bool": {"filter": body.get("post_filter", MATCH_ALL), "should": named}}
+            asked["post_filter"] = {"bool": {"filter": body.get("post_filter") or MATCH_ALL, "should": named}}
         return asked
+
+    def highlighting_theirs(self, body: Json) -> Json:
+        """For a search that adds filters of ours, which the engine would highlight too."""
+        if "highlight" not in body:
+            return body
+        return body | {"highlight": {"highlight_query": self._query, **body["highlight"]}}
 
     def hits(self, response: Json, *, boosted: bool) -> list[Hit]:
         return [self.hit(raw, boosted=boosted) for raw in response["hits"]["hits"]]
@@ -48,12 +52,10 @@ class Reader:
     def hit(self, raw: Json, *, boosted: bool) -> Hit:
         fields = raw.get("fields", {})
         keys = fields.get(self._id_field, ()) if self._id_field else (raw["_id"],)
-        lift = fields.get(LIFT, _UNKNOWN)[0]
-        if isinstance(lift, str):  # mapped as text in some other index behind the alias
-            lift = NEUTRAL
+        values = self._boost.model.value_fields.read(fields)
         given = float(raw.get("_score") or (0 if boosted else self._floor))
-        pinned = given > PINNED_SCORE
-        parts = self._boost.parts(keys, lift)
+        pinned = self._has_pins and given > PINNED_SCORE
+        parts = self._boost.parts(keys, values.lift)
         for name, signal in self._boost.business.items():
             value = first(fields, signal.field, None) if signal.field else _matches(raw, name)
             parts[name] = business.multiplier(signal, value)
@@ -65,9 +67,9 @@ class Reader:
             given / multiplier if boosted else given,
             multiplier,
             {} if pinned else parts,
-            lift,
-            fields.get(HEAD) == _TRUE,
-            fields.get(SETTLED) == _TRUE,
+            values.lift,
+            values.head,
+            values.settled,
             pinned,
             interests_in(fields, self._interest_fields) if self._interest_fields else (),
             raw=raw,
@@ -75,7 +77,7 @@ class Reader:
 
     def unfloored(self, score: float) -> float:
         """0 where the engine's own score was 0."""
-        return score if score > 2**14 * self._floor else 0.0
+        return score if score > 2 * self._boost.cap * self._floor else 0.0
 
     def passes(self, hit: Hit, test: str) -> bool:
         return test not in self._tests or _matches(hit.raw, test)
@@ -83,11 +85,7 @@ class Reader:
     def finished(self, hit: Hit) -> Json:
         """The hit as the user should see it."""
         raw = hit.raw
-        if fields := raw.get("fields"):
-            for name in self._hidden:
-                fields.pop(name, None)
-            if not fields:
-                del raw["fields"]
+        drop_fields(raw, self._hidden)
         if self._tests:
             _drop_our_names(raw)
         if raw.get("_score") is not None:
@@ -98,14 +96,6 @@ class Reader:
 
 def _matches(raw: Json, test: str) -> bool:
     return NAME_PREFIX + test in raw.get("matched_queries", ())
-
-
-def _name(field: Any) -> str:
-    return str(field["field"] if isinstance(field, dict) else field)
-
-
-def _covers(pattern: str, name: str) -> bool:
-    return pattern == name or (pattern.endswith("*") and name.startswith(pattern[:-1]))
 
 
 def _drop_our_names(raw: Json) -> None:

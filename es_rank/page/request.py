@@ -1,16 +1,19 @@
 """A user's search, read once: what it asks for, and how much of the kit it allows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from fnmatch import fnmatchcase
 from typing import Any
 
-from es_rank.errors import BodyError
 from es_rank.model import Model
 from es_rank.scoring import body as bodies
 from es_rank.scoring.boost import Json
 
-_VECTOR_QUERIES = {"knn", "neural", "semantic"}
+# Each search with one of these may run inference, or find other neighbours. A `wrapper` may hold any of them.
+_VECTOR_QUERIES = {"knn", "neural", "neural_sparse", "semantic", "sparse_vector", "text_expansion", "wrapper"}
+_MATCHING_ALL_FIELDS = {"multi_match", "query_string", "simple_query_string"}
+_READING_SCORES = ("top_hits", "_score", "sampler")
 # The clients take these as keywords too.
 _IN_BODY = {
     "aggregations", "aggs", "collapse", "docvalue_fields", "explain", "ext", "fields", "from", "from_", "highlight",
@@ -33,6 +36,7 @@ class Request:
     params: Json
     start: int
     size: int
+    filter_path: str | list[str] | None = None
 
     @classmethod
     def of(cls, given: Any, params: Mapping[str, Any]) -> "Request":
@@ -40,7 +44,7 @@ class Request:
         # A Search keeps routing and the like outside its body.
         params = {**getattr(given, "_params", {}), **params}
         params |= params.pop("params", None) or {}
-        params.pop("filter_path", None)  # it could strip what a page is composed from
+        filter_path = params.pop("filter_path", None)  # applied last, or it could strip what a page is composed from
         params = {name: value for name, value in params.items() if value is not None}
         for name in _IN_BODY.intersection(params):
             value = params.pop(name)
@@ -51,41 +55,85 @@ class Request:
             start, size = int(body.get("from", 0)), int(body.get("size", 10))
         except (TypeError, ValueError):
             start, size = 0, 0  # for the engine to reject
-        return cls(body, params, start, size)
+        return cls(body, params, start, size, filter_path)
 
     @property
     def end(self) -> int:
         return self.start + self.size
 
     @property
-    def is_ranked(self) -> bool:
+    def is_by_score(self) -> bool:
         return self.size > 0 and self.start >= 0 and bodies.ordered_by_score(self.body)
 
-    def check(self) -> None:
-        if self.is_ranked:
-            bodies.check_boostable(self.body)
-            if "q" in self.params:
-                raise BodyError("The `q` parameter would replace the boosted query. Put it in the body.")
+    @property
+    def aggregates_scores(self) -> bool:
+        aggregations = str(self.body.get("aggs") or self.body.get("aggregations"))
+        return any(name in aggregations for name in _READING_SCORES)
+
+    def why_unsupported(self) -> str | None:
+        if "q" in self.params:
+            return "The `q` parameter would replace the boosted query"
+        if "scroll" in self.params and self.aggregates_scores:
+            return "A scroll's aggregations would see the boosted scores"
+        return bodies.why_unboostable(self.body)
+
+    def asks_for(self, field: str) -> bool:
+        """Whether the user's own reply has this field among a hit's `fields`."""
+        keys = ("docvalue_fields", "fields")
+        patterns = [field_name(each) for key in keys for each in bodies.listed(self.body.get(key))]
+        named = [*bodies.listed(self.body.get("stored_fields")), self.body.get("collapse", {}).get("field")]
+        return field in named or any(fnmatchcase(field, pattern) for pattern in patterns)
 
     def is_indivisible(self, model: Model) -> bool:
-        """Whether asking in parts, or for more hits, would change what matches."""
+        """Whether asking in parts, or for more hits, would change what matches or repeat inference."""
         return (
             not {"knn", "slice", "terminate_after", "search_pipeline"}.isdisjoint(self.body)
             or not {"scroll", "search_pipeline"}.isdisjoint(self.params)
-            or not _VECTOR_QUERIES.isdisjoint(bodies.clauses(self.body.get("query")))
             or model.has_search_pipeline
+            or _uses_vectors([self.body.get(key) for key in ("query", "post_filter")], model.inference_fields)
         )
 
     def mode(self, model: Model) -> Mode:
         body = self.body
         # The next page may start from this one's last sort values, so that must be the engine's own last hit.
-        has_cursor = "search_after" in body or bodies.listed(body.get("sort")) not in _BY_SCORE_ALONE
+        # Under a point in time, Elasticsearch adds a tie-break to any sort.
+        sort = bodies.listed(body.get("sort"))
+        has_cursor = "search_after" in body or sort not in _BY_SCORE_ALONE or ("pit" in body and bool(sort))
         if has_cursor or self.end > model.max_window or self.is_indivisible(model):
             return Mode.BOOSTED
         # A second search, under another filter, would group, rescore or explain differently.
         if bodies.has_pins(body) or any(body.get(key) for key in ("collapse", "rescore", "explain", "profile")):
             return Mode.NEARBY
         return Mode.FULL
+
+
+def field_name(field: Any) -> str:
+    return str(field["field"] if isinstance(field, dict) else field)
+
+
+def _uses_vectors(queries: Any, inference_fields: list[str]) -> bool:
+    for kind, inner in _every_clause(queries):
+        # A plain `match` on an inference field is a vector query too.
+        if kind in _VECTOR_QUERIES or kind in inference_fields:
+            return True
+        if inference_fields and kind in _MATCHING_ALL_FIELDS and isinstance(inner, Mapping):
+            fields = bodies.listed(inner.get("fields") or inner.get("default_field") or "*")
+            patterns = [field.partition("^")[0] for field in fields]
+            if any(fnmatchcase(name, pattern) for name in inference_fields for pattern in patterns):
+                return True
+    return False
+
+
+def _every_clause(part: Any) -> Iterator[tuple[str, Any]]:
+    """Each key and its value, at any depth."""
+    if isinstance(part, dict):
+        for key, value in part.items():
+            yield key, value
+            yield from _every_clause(value)
+    elif isinstance(part, list | tuple):
+        for each in part:
+            if isinstance(each, dict):
+                yield from _every_clause(each)
 
 
 def _sort_in_url(value: Any) -> list[Any]:

@@ -3,11 +3,29 @@
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum, auto
 from typing import NamedTuple
 
+from es_rank.model import Model
+from es_rank.page import ubi
+from es_rank.page.filter_path import filtered
+from es_rank.page.hiding import hide_values
 from es_rank.page.hit import Hit, first
 from es_rank.page.request import Request
 from es_rank.scoring.boost import Json
+
+
+class Reason(StrEnum):
+    """Why a page was not ranked. docs/searching.md explains each."""
+
+    DISABLED = auto()
+    NOT_BY_SCORE = auto()
+    UNSUPPORTED_BODY = auto()
+    NO_MODEL = auto()
+    MODEL_UNREADABLE = auto()
+    OVERLOADED = auto()
+    TIMED_OUT = auto()
+    FAILED = auto()
 
 
 class Visit(NamedTuple):
@@ -18,11 +36,25 @@ class Visit(NamedTuple):
     user_id: str | None
 
 
+class Answer(NamedTuple):
+    """The engine's reply with the page's hits in it, and the model that ranked them or why none did."""
+
+    response: Json
+    hits: list[Hit]
+    ranking: Model | Reason
+
+
 @dataclass(frozen=True)
 class Page:
     response: Json
     impressions: list[Json]
     id_field: str | None = None
+    reason: Reason | None = None
+
+    @property
+    def ranked(self) -> bool:
+        """False if this is the engine's own page. `reason` then says why."""
+        return self.reason is None
 
     @property
     def hits(self) -> list[Json]:
@@ -31,46 +63,26 @@ class Page:
 
     def ubi_events(self, application: str = "es_rank") -> list[Json]:
         """The impressions as User Behavior Insights events. Log a click by changing `action_name`."""
-        return [
-            {
-                "action_name": each["action"],
-                "application": application,
-                "timestamp": each["timestamp"],
-                "query_id": each["search_id"],
-                "user_query": each["query"],
-                "user_id": each["user_id"],
-                "session_id": each["session_id"],
-                "event_attributes": {
-                    "object": {"object_id": each["doc_id"], "object_id_field": self.id_field or "_id"},
-                    "position": {"ordinal": each["position"]},
-                    "es_rank": {name: each[name] for name in ("slot", "propensity", "relevance", "model_version")},
-                },
-            }
-            for each in self.impressions
-        ]
+        return [ubi.event(each, application, self.id_field) for each in self.impressions]
 
 
-def unranked(response: Json, id_field: str | None, *, drop_id: bool) -> list[Hit]:
-    """The hits of a search that the kit left alone."""
+def unranked_hits(response: Json, id_field: str | None) -> list[Hit]:
     hits = []
     for raw in response.get("hits", {}).get("hits", ()):  # with `ignore`, the reply may be an error
         key = first(raw.get("fields", {}), id_field, raw.get("_id"))
-        if drop_id and "fields" in raw:
-            raw["fields"].pop(id_field, None)
-            if not raw["fields"]:
-                del raw["fields"]
         hits.append(Hit(key, "" if key is None else str(key), raw.get("_score"), raw.get("_score"), raw=raw))
     return hits
 
 
-def page_of(
-    response: Json, hits: list[Hit], request: Request, visit: Visit, version: str | None, id_field: str | None
-) -> Page:
+def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None) -> Page:
+    response, hits, ranking = answer
+    # Under the UBI plugin's own id, its record and these impressions are one search.
+    recorded = ubi.parameters(response) or ubi.parameters(request.body) or {}
     shared = {
         "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-        "search_id": uuid.uuid4().hex,
+        "search_id": recorded.get("query_id") or uuid.uuid4().hex,
         "action": "impression",
-        "model_version": version,
+        "model_version": ranking.version if isinstance(ranking, Model) else None,
         **visit._asdict(),
     }
     is_placed = "search_after" not in request.body  # a cursor does not say how deep it is
@@ -95,4 +107,7 @@ def page_of(
                 "swapped": hit.swapped,
             }
         )
-    return Page(response, impressions, id_field)
+    hide_values(response, request)
+    if request.filter_path:
+        response = filtered(response, request.filter_path)
+    return Page(response, impressions, id_field, ranking if isinstance(ranking, Reason) else None)

@@ -6,8 +6,11 @@ from typing import Any
 from es_rank.errors import BodyError
 from es_rank.scoring.boost import Boost, Json
 
-# Filters score 0, which no multiplier can move. This is too small to change any real score.
-SCORE_FLOOR = 2.0**-44
+# Filters score 0, which no multiplier can move, so a floor is added to every score. Where nothing else scores, any
+# floor will do. Beside real scores it is nearly the smallest that a 32-bit float can hold, and so changes none.
+FILTER_FLOOR, MIXED_FLOOR = 2.0**-44, 2.0**-120
+DEFAULT_RESCORE_WINDOW = 10
+PLACEHOLDER = "{{query}}"
 MATCH_ALL: Json = {"match_all": {}}
 
 _PINNING = {"pinned", "rule", "rule_query"}
@@ -31,6 +34,15 @@ def as_dict(body: Any) -> Json:
 def any_field(text: str | None) -> Json:
     """The body to try a query with, when the user gives none."""
     return {"query": {"multi_match": {"query": text, "lenient": True}} if text else MATCH_ALL}
+
+
+def with_query(template: Any, text: str) -> Any:
+    """The template with the text in place of {{query}} in its strings."""
+    if isinstance(template, dict):
+        return {key: with_query(value, text) for key, value in template.items()}
+    if isinstance(template, list):
+        return [with_query(value, text) for value in template]
+    return template.replace(PLACEHOLDER, text) if isinstance(template, str) else template
 
 
 def listed(value: Any) -> list[Any]:
@@ -60,7 +72,7 @@ def has_pins(body: Json) -> bool:
     return not _PINNING.isdisjoint(list(clauses(body.get("query")))[:1])
 
 
-def check_boostable(body: Json) -> None:
+def why_unboostable(body: Json) -> str | None:
     kinds = list(clauses(body.get("query")))
     reasons = [reason for key, reason in _REFUSED.items() if key in body]
     if "hybrid" in kinds:
@@ -71,8 +83,7 @@ def check_boostable(body: Json) -> None:
         reasons.append("Pinned scores would overflow when multiplied after `rescore` or `knn`")
     if "knn" in body and ("sort" in body or "collapse" in body):
         reasons.append("Top-level `knn` is boosted by a rescore, which allows no `sort` or `collapse`")
-    if reasons:
-        raise BodyError(f"{reasons[0]}. Send it with enabled=False, or restate it as one `query`.")
+    return next(iter(reasons), None)
 
 
 def may_score_nothing(query: Any) -> bool:
@@ -89,19 +100,41 @@ def may_score_nothing(query: Any) -> bool:
     return False
 
 
-def matching(body: Json, *, floor: bool | None = None) -> Json:
+def scores_nothing(query: Any) -> bool:
+    """Whether every match scores 0."""
+    inner = query.get("bool") if isinstance(query, Mapping) else None
+    if not isinstance(inner, Mapping):
+        return False
+    scoring = [*listed(inner.get("must")), *listed(inner.get("should"))]
+    return bool(scoring or inner.get("filter") or inner.get("must_not")) and all(map(scores_nothing, scoring))
+
+
+def score_floor(query: Any) -> float:
+    return FILTER_FLOOR if scores_nothing(query) else MIXED_FLOOR if may_score_nothing(query) else 0.0
+
+
+def matching(body: Json, *, floor: float | None = None) -> Json:
     """The user's query with its own scores and matches, except that a filter's 0 becomes the floor."""
     query: Json = body.get("query") or MATCH_ALL
-    floor = may_score_nothing(query) if floor is None else floor
+    floor = score_floor(query) if floor is None else floor
+    if "range" in query:
+        query = exhaustive(query, "must")
     if "min_score" in body:
         query = {"function_score": {"query": query, "min_score": body["min_score"]}}
-    return {"bool": {"must": query, "should": {"match_all": {"boost": SCORE_FLOOR}}}} if floor else query
+    return {"bool": {"must": query, "should": {"match_all": {"boost": floor}}}} if floor else query
+
+
+def exhaustive(query: Json, occurrence: str = "filter") -> Json:
+    """OpenSearch 3 stops a `range` that stands alone after its first matches, which need not be the best."""
+    return {"bool": {occurrence: query}}
 
 
 def rewrite(body: Json, boost: Boost) -> Json:
     """The body with every multiplier applied to every match."""
     if not ordered_by_score(body):
         return body
+    if body.get("post_filter"):
+        body = body | {"post_filter": exhaustive(body["post_filter"])}
     if "rescore" in body or "knn" in body:
         return _boost_final_scores(body, boost)
     if has_pins(body):
@@ -113,8 +146,33 @@ def rewrite(body: Json, boost: Boost) -> Json:
     return without(body, "min_score") | {"query": query}
 
 
-def rescorer(query: Json, window: int, **weights: float) -> Json:
-    return {"window_size": window, "query": {"rescore_query": query, "score_mode": "multiply", **weights}}
+def closed_window(body: Json) -> int | None:
+    """How many hits of each shard may be reordered, if the user's rescorers can lower a score.
+
+    The engine collects only as many hits as the widest window holds. Were it to collect more for us, those that the
+    rescorers never saw would pass those that they lowered.
+    """
+    theirs = listed(body.get("rescore"))
+    if all(map(_only_raises, theirs)):
+        return None
+    # Elasticsearch allows no window wider than that of an earlier learning_to_rank rescorer.
+    learned = [_window(each) for each in theirs if "learning_to_rank" in each]
+    return min(learned) if learned else max(map(_window, theirs))
+
+
+def _window(rescore: Json) -> int:
+    return int(rescore.get("window_size", DEFAULT_RESCORE_WINDOW))
+
+
+def _only_raises(rescore: Json) -> bool:
+    if not (query := rescore.get("query")):
+        return False
+    weights = (float(query.get(name, 1)) for name in ("query_weight", "rescore_query_weight"))
+    return query.get("score_mode", "total") in ("total", "max") and min(weights) >= 0
+
+
+def rescorer(query: Json, window: int, score_mode: str = "multiply", **weights: float) -> Json:
+    return {"window_size": window, "query": {"rescore_query": query, "score_mode": score_mode, **weights}}
 
 
 def without(body: Mapping[str, Any], *keys: str) -> Json:
@@ -123,10 +181,7 @@ def without(body: Mapping[str, Any], *keys: str) -> Json:
 
 def _boost_final_scores(body: Json, boost: Boost) -> Json:
     """The user's rescorers and kNN scores are added after `query`, so multiply after them."""
-    theirs = listed(body.get("rescore"))
-    # Elasticsearch allows no window wider than that of an earlier learning_to_rank rescorer.
-    learned = [each.get("window_size", 10) for each in theirs if "learning_to_rank" in each]
-    window = min([*learned, boost.model.max_window])
+    ours = rescorer(boost.wrap(MATCH_ALL), closed_window(body) or boost.model.max_window)
     if "query" in body:
         body = body | {"query": matching(without(body, "min_score"))}
-    return body | {"rescore": [*theirs, rescorer(boost.wrap(MATCH_ALL), window)]}
+    return body | {"rescore": [*listed(body.get("rescore")), ours]}

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from es_rank.config import Config
-from es_rank.model import NEUTRAL, NO_EVIDENCE, Model, QueryEvidence
+from es_rank.model import NO_EVIDENCE, Model, QueryEvidence
 from es_rank.scoring import business
 from es_rank.scoring.popularity import Popularity
+from es_rank.values import NEUTRAL
 
 Json = dict[str, Any]
 
@@ -33,7 +34,7 @@ class Boost:
     """`evidence` is None when the caller named no query, and then `w_query` plays no part."""
 
     def __init__(self, config: Config, model: Model, evidence: QueryEvidence | None) -> None:
-        self.model, self.w = model, config.w
+        self.config, self.model, self.w = config, model, config.w
         self.popularity = Popularity.of(model.fit, config)
         w_query = 0.0 if evidence is None else config.w_query
         self.neutral = 1 + w_query * NEUTRAL_POP
@@ -61,7 +62,7 @@ class Boost:
             by_weight[weight].append(key)
 
         self.document_functions = [
-            self.popularity.function(config.w, self.neutral),
+            self.popularity.function(config.w, self.neutral, model.value_fields),
             *map(business.function, self.business.values()),
         ]
         self.functions = self.document_functions + [

@@ -15,6 +15,8 @@ def painless() -> str:
 def function(signal: Business) -> dict[str, Any]:
     if signal.filter is not None:
         return {"filter": signal.filter, "weight": 1 + signal.w}
+    if not signal.w:
+        return {"weight": 1}
     params = {"field": signal.field, "low": signal.low, "high": signal.high, "w": signal.w}
     return {"script_score": {"script": {"source": painless(), "params": params}}}
 

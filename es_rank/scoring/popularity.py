@@ -6,13 +6,14 @@ from functools import cache
 from typing import Any
 
 from es_rank.config import Config
-from es_rank.model import LIFT, MAX_LIFT, NEUTRAL, Fit
+from es_rank.model import Fit
 from es_rank.rendering import render
+from es_rank.values import MAX_LIFT, NEUTRAL, ValueFields
 
 
 @cache
-def painless(transform: str) -> str:
-    source = render("painless/popularity.j2", transform=transform, field=LIFT, neutral=NEUTRAL, max_lift=MAX_LIFT)
+def painless(transform: str, fields: ValueFields) -> str:
+    source = render("painless/popularity.j2", transform=transform, fields=fields.names("lift"), neutral=NEUTRAL, max_lift=MAX_LIFT)
     return " ".join(source.split())
 
 
@@ -42,6 +43,8 @@ class Popularity:
     def params(self, w: float, scale: float = 1.0) -> dict[str, float]:
         return {"w": w, "k_lift": self.k_lift, "prior": self.prior, "log_p99": self.log_p99, "scale": scale}
 
-    def function(self, w: float, scale: float) -> dict[str, Any]:
+    def function(self, w: float, scale: float, fields: ValueFields) -> dict[str, Any]:
         """`scale × (1 + w·pop)` as a function_score function."""
-        return {"script_score": {"script": {"source": painless(self.transform), "params": self.params(w, scale)}}}
+        if not w:
+            return {"weight": scale}
+        return {"script_score": {"script": {"source": painless(self.transform, fields), "params": self.params(w, scale)}}}

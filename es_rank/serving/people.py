@@ -8,22 +8,27 @@ import orjson
 
 from es_rank.engine.client import Json, status_of
 from es_rank.engine.side import STATE_ID, State, control_id, people_bucket_id, person_key
-from es_rank.errors import RefusedError
+from es_rank.errors import EngineError, RefusedError
 from es_rank.model import Model, interest_name
 from es_rank.page.personal import affinities, interests_in
 from es_rank.scoring.body import listed
+from es_rank.serving import searches
 from es_rank.serving.calls import Call, Calls
 from es_rank.serving.published import TIMEOUT_SECONDS, Published
+from es_rank.serving.searches import USUAL_TIMEOUT_SECONDS
 
 MAX_RECENT = 50
-Recent = Iterable[str | int | Mapping[str, Any]]
+MAX_CONFLICTS = 20
+RecentItem = str | int | Mapping[str, Any]
+Recent = Iterable[RecentItem] | RecentItem | None
 
-_DISMISS = "if (!ctx._source.dismissed.contains(params.interest)) { ctx._source.dismissed.add(params.interest) }"
+_NO_CONTROL: Json = {"control": True, "dismissed": [], "forgotten_ms": -1}
 
 
 def interests(published: Published, model: Model, user_id: str | None, recent: Recent = ()) -> Calls[dict[str, float]]:
     """In one round trip, and never cached, so that a dismissal holds from the next search on every server."""
-    items = list([recent] if isinstance(recent, str | Mapping) else recent)[-MAX_RECENT:]
+    is_several = isinstance(recent, Iterable) and not isinstance(recent, str | Mapping)
+    items = [item for item in (recent if is_several else [recent]) if item not in (None, "")][-MAX_RECENT:]  # type: ignore[union-attr]
     session = [
         interest_name(field, value)
         for item in items
@@ -31,35 +36,44 @@ def interests(published: Published, model: Model, user_id: str | None, recent: R
         for field, values in item.items()
         for value in listed(values)
     ]
-    searches: dict[str, Json] = {}
-    if ids := [str(item) for item in items if not isinstance(item, Mapping)]:
-        searches[published.index] = {
-            "query": model.documents(ids),
-            "size": MAX_RECENT,
-            "_source": False,
-            "docvalue_fields": model.interest_fields,
-        }
-    key = ""
-    if user_id:
-        key = person_key(published.secret, str(user_id), model)
-        wanted = [control_id(key), *([people_bucket_id(model, key)] if model.people_buckets else [])]
-        searches[published.side] = {
-            "query": {"ids": {"values": wanted}},
-            "_source": [key, "dismissed", "forgotten_ms"],
-        }
+    ids = [str(item) for item in items if not isinstance(item, Mapping)]
+    state = published.state or State()
+    key = person_key(state.secret, str(user_id), state.key_check) if user_id else ""
 
     stored: Json = {}
-    if searches:
-        lines = [line for index, body in searches.items() for line in ({"index": index}, body)]
-        for reply in (yield Call("msearch", {"body": lines}, TIMEOUT_SECONDS))["responses"]:
-            for hit in reply["hits"]["hits"]:
+    if ids or key:
+        reply = yield _search(published, model, ids, key)
+        for hit in searches.whole(reply)["hits"]["hits"]:
+            if hit["_index"] == published.side:
+                stored |= hit["_source"]
+            else:
                 session += interests_in(hit.get("fields", {}), model.interest_fields)
-                stored |= hit.get("_source", {})
-    oldest_ms, profile = orjson.loads(stored.get(key, "[0, {}]"))
+    oldest_ms, profile = orjson.loads(stored.get(key) or "[0, {}]")
     # An update that was running when the person was forgotten may still have stored them.
     if oldest_ms <= stored.get("forgotten_ms", -1):
         profile = {}
     return affinities(session, profile, stored.get("dismissed", ()))
+
+
+def _search(published: Published, model: Model, ids: list[str], key: str) -> Call:
+    """One search of both indices, for the recent documents and for what is stored about the person."""
+    in_side, wanted = {"term": {"_index": published.side}}, {}
+    if ids:
+        # Lenient, so that an id which the field could not hold matches nothing.
+        lenient = [{"match": {model.id_field: {"query": each, "lenient": True}}} for each in ids]
+        named = {"bool": {"should": lenient}} if model.id_field else model.documents(ids)
+        wanted[published.index] = {"bool": {"filter": named, "must_not": in_side}}
+    if key:
+        documents = [control_id(key), *([people_bucket_id(model, key)] if model.people_buckets else [])]
+        wanted[published.side] = {"bool": {"must": {"ids": {"values": documents}}, "filter": in_side}}
+    body = {
+        "query": {"bool": {"should": list(wanted.values())}},
+        "size": MAX_RECENT + 2,
+        "docvalue_fields": model.interest_fields,
+        # The engine refuses to filter a source that is disabled.
+        "_source": bool(key) and ([key, "dismissed", "forgotten_ms"] if model.has_source else True),
+    }
+    return searches.search(",".join(wanted), body, {}, TIMEOUT_SECONDS)
 
 
 def shown(published: Published, user_id: str) -> Calls[dict[str, float]]:
@@ -69,55 +83,49 @@ def shown(published: Published, user_id: str) -> Calls[dict[str, float]]:
 
 def dismiss(published: Published, user_id: str, interest: str) -> Calls[None]:
     key, _ = yield from _key_and_models(published, user_id)
-    body = {"script": {"source": _DISMISS, "params": {"interest": interest}}, "upsert": _control([interest])}
-    yield Call(
-        "update",
-        {
-            "index": published.side,
-            "id": control_id(key),
-            "body": body,
-            "refresh": True,
-            "retry_on_conflict": 5,
-        },
-    )
+    address = {"index": published.side, "id": control_id(key)}
+    for _ in range(MAX_CONFLICTS):
+        found = yield from _unless(404, Call("get", address, USUAL_TIMEOUT_SECONDS))
+        control = found["_source"] if found else _NO_CONTROL
+        body = control | {"dismissed": list(dict.fromkeys([*control["dismissed"], interest]))}
+        if found:
+            unchanged = {"if_seq_no": found["_seq_no"], "if_primary_term": found["_primary_term"]}
+        else:
+            unchanged = {"op_type": "create"}
+        if (yield from _unless(409, _write("index", address | unchanged, body))):
+            return
+    raise EngineError("This person's dismissals are being changed by another caller. Try again.", 409)
 
 
 def forget(published: Published, user_id: str) -> Calls[None]:
     key, models = yield from _key_and_models(published, user_id)
     # The time is all that is kept, so that updates leave this person's older clicks alone.
-    mark = _control([]) | {"forgotten_ms": int(time.time() * 1000)}
-    yield Call("index", {"index": published.side, "id": control_id(key), "body": mark, "refresh": True})
-    removal = {"script": {"source": "ctx._source.remove(params.key)", "params": {"key": key}}}
+    mark = _NO_CONTROL | {"forgotten_ms": int(time.time() * 1000)}
+    yield _write("index", {"index": published.side, "id": control_id(key)}, mark)
     for model in models:
-        try:
-            if model.people_buckets:
-                yield Call(
-                    "update",
-                    {
-                        "index": published.side,
-                        "id": people_bucket_id(model, key),
-                        "body": removal,
-                        "refresh": True,
-                        "retry_on_conflict": 5,
-                    },
-                )
-        except Exception as error:
-            if status_of(error) != 404:
-                raise
+        if model.people_buckets:
+            bucket = {"index": published.side, "id": people_bucket_id(model, key), "retry_on_conflict": MAX_CONFLICTS}
+            yield from _unless(404, _write("update", bucket, {"doc": {key: None}}))
 
 
-def _control(dismissed: list[str]) -> Json:
-    return {"control": True, "dismissed": dismissed, "forgotten_ms": -1}
+def _write(method: str, address: Json, body: Json) -> Call:
+    return Call(method, address | {"body": body, "refresh": True}, USUAL_TIMEOUT_SECONDS)
+
+
+def _unless(status: int, call: Call) -> Calls[Json | None]:
+    """The reply, or None if the engine answers with this status."""
+    try:
+        reply: Json = yield call
+    except Exception as error:
+        if status_of(error) != status:
+            raise
+        return None
+    return reply
 
 
 def _key_and_models(published: Published, user_id: str) -> Calls[tuple[str, list[Model]]]:
-    try:
-        state = State.from_dict((yield Call("get", {"index": published.side, "id": STATE_ID}))["_source"])
-    except Exception as error:
-        if status_of(error) != 404:
-            raise
-        raise RefusedError(
-            f"'{published.index}' has no model, so there is nowhere to record this. Run `es-rank update`."
-        ) from None
-    models = [model for model in (state.current, state.previous) if model]
-    return person_key(state.secret, str(user_id), models[0]), models
+    found = yield from _unless(404, Call("get", {"index": published.side, "id": STATE_ID}, USUAL_TIMEOUT_SECONDS))
+    state = State.from_dict(found["_source"]) if found else State()
+    if not state.key_check:
+        raise RefusedError(f"'{published.index}' has no model, so there is nowhere to record this. Run `es-rank update`.")
+    return person_key(state.secret, str(user_id), state.key_check), state.models

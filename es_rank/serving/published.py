@@ -3,98 +3,130 @@
 import math
 import threading
 import time
+from functools import partial
 
 import orjson
 from cachetools import LRUCache
 
 from es_rank.config import Config
 from es_rank.engine.client import explain, status_of
-from es_rank.engine.side import STATE_ID, bucket_id, side_name
+from es_rank.engine.side import STATE_ID, State, bucket_id, side_name
 from es_rank.errors import EsRankError
 from es_rank.model import NO_EVIDENCE, Model, QueryEvidence, normalise_query, query_key
 from es_rank.progress import log
 from es_rank.scoring.boost import Boost
-from es_rank.serving.calls import Call, Calls
+from es_rank.serving.calls import Call, Calls, SingleFlight
 
 REFRESH_SECONDS = 60.0
 # After a fault, the side index is left alone for this long.
 PAUSE_SECONDS = 10.0
 TIMEOUT_SECONDS = 1.0
-CACHED_PAIRS = 200_000
+CACHE_BYTES = 64_000_000
+_BYTES_PER_QUERY, _BYTES_PER_PAIR = 3000, 400  # measured, without the ids
+_DEFAULTS = Config()
+
+BoostKey = tuple[str, str | None]  # the model's version, and the query's hash
 
 
 class Published:
-    def __init__(self, index: str, config: Config) -> None:
+    """`config` overrules the settings that were published."""
+
+    def __init__(self, index: str, config: Config | None) -> None:
         self.index, self.side, self._config = index, side_name(index), config
-        self.last_model: Model | None = None
-        self.secret = ""
+        self.state: State | None = None  # None until the side index has answered
         self._due = self._paused_until = -math.inf
         self._lock = threading.Lock()
-        self._boosts: LRUCache[tuple[str, str | None], Boost] = LRUCache(
-            CACHED_PAIRS, lambda boost: 10 + len(boost.posteriors)
-        )
+        self._boosts: LRUCache[BoostKey, Boost] = LRUCache(CACHE_BYTES, _bytes_of)
+        self._first_state: SingleFlight[None] = SingleFlight(2 * TIMEOUT_SECONDS)
+        self._first_boost: SingleFlight[Boost] = SingleFlight(2 * TIMEOUT_SECONDS)
+
+    def settings(self, model: Model | None) -> Config:
+        return self._config or (model.config if model else None) or _DEFAULTS
 
     def model(self) -> Calls[Model | None]:
-        with self._lock:
-            is_due = time.monotonic() >= self._due
-            if is_due and self._due > -math.inf:
-                self._due = time.monotonic() + PAUSE_SECONDS  # other threads go on with what they have
-        if is_due:
+        if self._due == -math.inf:
+            yield from self._first_state.read(STATE_ID, self._read_first)
+        elif self._claim_refresh():
             yield from self.reload(TIMEOUT_SECONDS)
-        return self.last_model
+        return self.state.current if self.state else None
 
-    def reload(self, timeout: float | None = None) -> Calls[None]:
+    def reload(self, timeout: float) -> Calls[None]:
         try:
-            found = yield Call(
-                "get", {"index": self.side, "id": STATE_ID, "_source_includes": "current,secret"}, timeout
-            )
-            model, self.secret = Model.from_dict(found["_source"]["current"]), found["_source"]["secret"]
+            state = State.from_dict((yield Call("get", {"index": self.side, "id": STATE_ID}, timeout))["_source"])
+            self.settings(state.current)  # settings that this release cannot read make the model unreadable
         except Exception as error:
-            self._due = time.monotonic() + PAUSE_SECONDS
-            if status_of(error) == 404:
-                self.last_model = None
-                log.warning(
-                    "No model is published for '%s', so its searches are not boosted. Run `es-rank update`.",
-                    self.index,
-                )
-            else:
-                self.note_fault(error)
-            return
+            if status_of(error) != 404:
+                self._due = time.monotonic() + PAUSE_SECONDS
+                self._note_fault(error)
+                return
+            state = State()
+        if state.current is None:
+            log.warning("No model is published for '%s', so its searches are not ranked. Run `es-rank update`.", self.index)
         with self._lock:
-            if model != self.last_model:
+            if not self.state or state.models != self.state.models:
                 self._boosts.clear()
-            self.last_model, self._due, self._paused_until = model, time.monotonic() + REFRESH_SECONDS, -math.inf
+            self.state, self._paused_until = state, -math.inf
+            self._due = time.monotonic() + (REFRESH_SECONDS if state.current else PAUSE_SECONDS)
 
-    def boost(self, model: Model, query: str | None) -> Calls[Boost]:
+    def boost(self, model: Model, query: str | None) -> Calls[Boost | None]:
+        """None if the query's evidence cannot be read now."""
         normalised = None if query is None else normalise_query(query)
-        with self._lock:
-            if boost := self._boosts.get((model.version, normalised)):
-                return boost
-        evidence = None if normalised is None else NO_EVIDENCE
         if normalised and model.query_buckets:
-            key = query_key(normalised)
-            arguments = {"index": self.side, "id": bucket_id(model, key), "_source_includes": key}
-            try:
-                if not self.is_answering:
-                    return Boost(self._config, model, evidence)
-                if stored := (yield Call("get", arguments, TIMEOUT_SECONDS))["_source"].get(key):
-                    evidence = QueryEvidence(*orjson.loads(stored))
-            except Exception as error:
-                # A bucket that no query fell into does not exist.
-                if status_of(error) != 404:
-                    self.note_fault(error)
-                    return Boost(self._config, model, evidence)
-        boost = Boost(self._config, model, evidence)
-        with self._lock:
-            self._boosts[model.version, normalised] = boost
-        return boost
+            key: BoostKey = (model.version, query_key(normalised))
+        else:
+            key = (model.version, None if query is None else "")
+        return self._cached(key) or (yield from self._first_boost.read(key, partial(self._read_boost, model, key)))
 
     @property
     def is_answering(self) -> bool:
         return time.monotonic() >= self._paused_until
 
-    def note_fault(self, error: Exception) -> None:
+    def _read_first(self) -> Calls[None]:
+        if self._due == -math.inf:
+            yield from self.reload(TIMEOUT_SECONDS)
+
+    def _claim_refresh(self) -> bool:
+        """One caller refreshes the model, and the others go on with what they have."""
+        with self._lock:
+            if is_due := time.monotonic() >= self._due:
+                self._due = time.monotonic() + PAUSE_SECONDS
+            return is_due
+
+    def _cached(self, key: BoostKey) -> Boost | None:
+        with self._lock:
+            return self._boosts.get(key)
+
+    def _read_boost(self, model: Model, key: BoostKey) -> Calls[Boost | None]:
+        if boost := self._cached(key):
+            return boost
+        _, query_hash = key
+        evidence = None if query_hash is None else NO_EVIDENCE
+        if query_hash and (evidence := (yield from self._read_evidence(model, query_hash))) is None:
+            return None
+        boost = Boost(self.settings(model), model, evidence)
+        with self._lock:
+            self._boosts[key] = boost
+        return boost
+
+    def _read_evidence(self, model: Model, query_hash: str) -> Calls[QueryEvidence | None]:
+        if not self.is_answering:
+            return None
+        arguments = {"index": self.side, "id": bucket_id(model, query_hash), "_source_includes": query_hash}
+        try:
+            stored = (yield Call("get", arguments, TIMEOUT_SECONDS))["_source"].get(query_hash)
+            return QueryEvidence(*orjson.loads(stored)) if stored else NO_EVIDENCE
+        except Exception as error:
+            if status_of(error) == 404:  # a bucket that no query fell into does not exist
+                return NO_EVIDENCE
+            self._note_fault(error)
+            return None
+
+    def _note_fault(self, error: Exception) -> None:
         self._paused_until = time.monotonic() + PAUSE_SECONDS
         is_ours = isinstance(error, EsRankError | LookupError | TypeError | ValueError)
         cause = repr(error) if is_ours else explain(error, "a read")
-        log.warning("Cannot read '%s', so searches go on with what is cached. %s", self.side, cause)
+        log.warning("Cannot read '%s', so only searches with cached evidence are ranked. %s", self.side, cause)
+
+
+def _bytes_of(boost: Boost) -> int:
+    return _BYTES_PER_QUERY + sum(_BYTES_PER_PAIR + 4 * len(key) for key in boost.posteriors)

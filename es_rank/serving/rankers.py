@@ -8,17 +8,20 @@ from es_rank.page.result import Page, Visit
 from es_rank.serving import people
 from es_rank.serving.calls import run, run_async
 from es_rank.serving.people import Recent
+from es_rank.serving.searches import USUAL_TIMEOUT_SECONDS, client_timeout
 from es_rank.serving.searching import Searching
 
 
 class _Base:
     def __init__(self, client: Any, index: str, config: Config | None = None) -> None:
-        self.client, self.index, self.config = client, index, config or Config()
-        self._searching = Searching(index, self.config)
+        self.client, self.index = client, index
+        self._searching = Searching(index, config, client_timeout(client))
 
 
 class Ranker(_Base):
     """Ranks searches of one index or alias, through your own client. Make one, and share it between threads.
+
+    With no `config`, it has the settings that `update` published.
 
     ranker = Ranker(client, "products")
     page = ranker.search({"query": {"match": {"title": "red shoes"}}}, query="red shoes", session_id="s1")
@@ -50,7 +53,7 @@ class Ranker(_Base):
 
     def refresh(self) -> None:
         """Reload the published model now, not at the next interval."""
-        run(self._searching.published.reload(), self.client)
+        run(self._searching.published.reload(USUAL_TIMEOUT_SECONDS), self.client)
 
     def interests(self, user_id: str) -> dict[str, float]:
         """A person's stored interests, each with an affinity from 0 to 1."""
@@ -86,7 +89,7 @@ class AsyncRanker(_Base):
         return await run_async(self._searching.rewrite(body, query), self.client)
 
     async def refresh(self) -> None:
-        await run_async(self._searching.published.reload(), self.client)
+        await run_async(self._searching.published.reload(USUAL_TIMEOUT_SECONDS), self.client)
 
     async def interests(self, user_id: str) -> dict[str, float]:
         return await run_async(people.shown(self._searching.published, user_id), self.client)

@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import threading
-import time
 from typing import Any
 
 import orjson
@@ -11,93 +10,120 @@ from cachetools import TTLCache
 
 from es_rank.config import Config
 from es_rank.engine.client import Json, status_of
-from es_rank.errors import BodyError, EngineError, RefusedError
-from es_rank.model import Model
+from es_rank.errors import BodyError, RefusedError
+from es_rank.model import NO_EVIDENCE, Model
+from es_rank.page import ubi
 from es_rank.page.compose import seed_for
 from es_rank.page.flow import Approach, Found, PageFlow
+from es_rank.page.hiding import drop_fields
 from es_rank.page.personal import Personal
 from es_rank.page.request import Request
-from es_rank.page.result import Page, Visit, page_of, unranked
+from es_rank.page.result import Answer, Page, Reason, Visit, page_of, unranked_hits
 from es_rank.progress import log
 from es_rank.scoring import body as bodies
 from es_rank.scoring.boost import Boost
-from es_rank.serving import calls, people
-from es_rank.serving.calls import Calls
+from es_rank.serving import people, searches
+from es_rank.serving.calls import Calls, Pause
+from es_rank.serving.load import Load
 from es_rank.serving.people import Recent
+from es_rank.serving.point_in_time import PointsInTime
 from es_rank.serving.published import Published
+from es_rank.serving.searches import CutShortError, Sender
 
 REMEMBERED_SEARCHES = 20_000
 REMEMBERED_SECONDS = 3600
+# Of the time that the user will wait for a search. Their own body then has all of it again.
+SHARE_OF_TIMEOUT = 0.5
 
 
 class Searching:
-    def __init__(self, index: str, config: Config) -> None:
-        self.index, self.config, self.published = index, config, Published(index, config)
+    def __init__(self, index: str, config: Config | None, timeout: float) -> None:
+        self.index, self.published, self._timeout = index, Published(index, config), timeout
+        self._load, self._points = Load(index), PointsInTime(self.published)
         self._approaches: TTLCache[int, Approach] = TTLCache(REMEMBERED_SEARCHES, REMEMBERED_SECONDS)
         self._lock = threading.Lock()
 
     def rewrite(self, given: Any, query: str | None) -> Calls[Json]:
         _check_text(query)
         request = Request.of(given, {})
-        request.check()
         body = request.body
-        if request.is_ranked and (model := (yield from self.published.model())):
-            body = bodies.rewrite(body, (yield from self.published.boost(model, query)))
+        if not request.is_by_score:
+            return copy.deepcopy(body)
+        if problem := request.why_unsupported():
+            raise BodyError(f"{problem}. Send it as it is, or restate it as one `query`.")
+        if model := (yield from self.published.model()):
+            boost = yield from self.published.boost(model, query)
+            body = bodies.rewrite(body, boost or Boost(self.published.settings(model), model, NO_EVIDENCE))
         return copy.deepcopy(body)
 
     def search(self, given: Any, visit: Visit, recent: Recent, enabled: bool, params: Json) -> Calls[Page]:
         _check_text(visit.query)
         request = Request.of(given, params)
-        if enabled:
-            request.check()
-        model = (yield from self.published.model()) if enabled else None
-        id_field = (self.published.last_model or self.config).id_field
-        if model and request.is_ranked:
-            try:
-                found = yield from self._ranked(request, visit, recent, model)
-                return page_of(found.response, found.hits, request, visit, model.version, id_field)
-            except Exception as error:
-                if _engine_is_unreachable(error):
-                    raise
-                fault = error
+        model = yield from self.published.model()
+        id_field = (model or self.published.settings(None)).id_field
+        fault = None
+        try:
+            answer = (yield from self._ranked(request, visit, recent, model)) if enabled else Reason.DISABLED
+        except Exception as error:
+            answer, fault = self._reason_for(error, request), error
+        if isinstance(answer, Reason):
             # If the user's own body is at fault, this raises their error and nothing is logged.
-            page = yield from self._plain(request, visit, id_field)
-            log.warning("A ranked search of '%s' failed, so it was sent as it came: %s", self.index, fault)
-            return page
-        return (yield from self._plain(request, visit, id_field))
+            answer = yield from self._plain(request, id_field, answer)
+            if fault and answer.ranking is not Reason.OVERLOADED:
+                log.warning("A ranked search of '%s' failed, so it was sent as it came: %s", self.index, fault)
+        return page_of(answer, request, visit, id_field)
 
-    def _plain(self, request: Request, visit: Visit, id_field: str | None) -> Calls[Page]:
-        body, theirs = request.body, bodies.listed(request.body.get("fields"))
-        is_bare = "_none_" in bodies.listed(body.get("stored_fields"))
-        asks_id = id_field not in (None, "_id", *theirs) and request.size > 0 and not is_bare
-        response = yield calls.search(
-            self.index, body | {"fields": [*theirs, id_field]} if asks_id else body, request.params
-        )
-        drop_id = asks_id and not {"fields", "docvalue_fields", "collapse"} & body.keys()
-        return page_of(response, unranked(response, id_field, drop_id=drop_id), request, visit, None, id_field)
+    def _ranked(self, request: Request, visit: Visit, recent: Recent, model: Model | None) -> Calls[Answer | Reason]:
+        if not request.is_by_score:
+            return Reason.NOT_BY_SCORE
+        if request.why_unsupported():
+            return Reason.UNSUPPORTED_BODY
+        if self._load.is_shedding:
+            return Reason.OVERLOADED
+        if "pit" in request.body:
+            model = yield from self._points.model_for(request.body["pit"])
+        if model is None:
+            return Reason.NO_MODEL if self.published.state else Reason.MODEL_UNREADABLE
+        if (boost := (yield from self.published.boost(model, visit.query))) is None:
+            return Reason.MODEL_UNREADABLE
 
-    def _ranked(self, request: Request, visit: Visit, recent: Recent, model: Model) -> Calls[Found]:
-        boost = yield from self.published.boost(model, visit.query)
+        self._load.note_ranking()
         personal = yield from self._personal(visit, recent, boost)
-        body, params = request.body, request.params
+        sender = self._sender(request, visit)
+        if ubi.parameters(request.body) is None:
+            found = yield from self._composed(request, visit, boost, personal, sender)
+        else:
+            found = yield from self._composed(ubi.unrecorded(request), visit, boost, personal, sender)
+            yield from self._record(request, found)
+        self._load.note_success()
+        return Answer(found.response, found.hits, model)
+
+    def _sender(self, request: Request, visit: Visit) -> Sender:
+        params, visitor = request.params, visit.session_id or visit.user_id
+        if visitor and "preference" not in params and "pit" not in request.body:
+            # Replicas order ties differently, so a session keeps to one.
+            params = params | {"preference": hashlib.sha256(str(visitor).encode(errors="replace")).hexdigest()[:8]}
+        seconds = SHARE_OF_TIMEOUT * float(params.get("request_timeout", self._timeout))
+        return Sender(self.index, params, seconds, one_at_a_time=self._load.is_careful)
+
+    def _composed(
+        self, request: Request, visit: Visit, boost: Boost, personal: Personal | None, sender: Sender
+    ) -> Calls[Found]:
+        body, version = request.body, boost.model.version
         selection = orjson.dumps(
             [body.get("query"), body.get("post_filter")], default=str, option=orjson.OPT_NON_STR_KEYS
         )
-        visitor = visit.session_id or visit.user_id
-        if visitor and "preference" not in params and "pit" not in body:
-            # Replicas order ties differently, so a session keeps to one.
-            params = params | {"preference": hashlib.sha256(str(visitor).encode(errors="replace")).hexdigest()[:8]}
-        # With no visitor, everyone shares a page for the hour, so that paging still holds.
-        seed = seed_for(visitor or f"{time.time() // 3600}", visit.query)
-        key = hash((model.version, visit.query, selection, request.start, request.size, personal is None))
+        key = hash((version, visit.query, selection, request.start, request.size, personal is None))
         with self._lock:
             approach = self._approaches.get(key)
 
-        flow = PageFlow(request, self.config, boost, seed, personal).run(approach)
+        # With no visitor, everyone shares a sequence until the next model, so that paging still holds.
+        seed = seed_for(visit.session_id or visit.user_id or version, visit.query)
+        flow = PageFlow(request, boost, seed, personal).run(approach)
         try:
-            searches = next(flow)
+            wanted = next(flow)
             while True:
-                searches = flow.send((yield from calls.search_all(self.index, searches, params)))
+                wanted = flow.send((yield from sender.send(wanted)))
         except StopIteration as done:
             found: Found = done.value
         if found.approach and found.approach != approach:
@@ -106,30 +132,72 @@ class Searching:
         return found
 
     def _personal(self, visit: Visit, recent: Recent, boost: Boost) -> Calls[Personal | None]:
-        strength = self.config.lambda_max * boost.ambiguity
-        if not (strength and boost.model.interest_fields and self.published.is_answering):
+        strength = boost.config.lambda_max * boost.ambiguity
+        if not (strength and boost.model.interest_fields):
             return None
         try:
             liked = yield from people.interests(self.published, boost.model, visit.user_id, recent)
         except RefusedError as error:
             log.warning("The search was not personalised. %s", error)
             return None
+        return Personal(strength, boost.config.personal_band, liked) if liked else None
+
+    def _record(self, request: Request, found: Found) -> Calls[None]:
+        """Have the UBI plugin record the final page, once."""
+        params = {name: request.params[name] for name in ("routing", "headers") if name in request.params}
+        body = ubi.recording_search(request.body, found.hits)
+        reply = yield searches.search(self.index, body, params, SHARE_OF_TIMEOUT * self._timeout)
+        if "ext" in reply:
+            found.response["ext"] = found.response.get("ext", {}) | reply["ext"]
+
+    def _reason_for(self, error: Exception, request: Request) -> Reason:
+        if searches.is_rejection(error):
+            self._load.note_overload()
+            return Reason.OVERLOADED
+        # A limit that one caller chose says nothing about the engine.
+        if searches.is_timeout(error) and "request_timeout" not in request.params:
+            self._load.note_timeout()
+        return Reason.TIMED_OUT if searches.is_timeout(error) or isinstance(error, CutShortError) else Reason.FAILED
+
+    def _plain(self, request: Request, id_field: str | None, reason: Reason) -> Calls[Answer]:
+        """The user's own search. Only impressions need the logged id, so it is asked for aside and taken out again."""
+        body = request.body
+        if id_field in (None, "_id") or request.size <= 0 or request.asks_for(id_field):
+            response = yield from self._send_plain(body, request.params)
+            return Answer(response, unranked_hits(response, id_field), reason)
+        try:
+            asking = body | {"docvalue_fields": [*bodies.listed(body.get("docvalue_fields")), id_field]}
+            response = yield from self._send_plain(asking, request.params)
         except Exception as error:
-            self.published.note_fault(error)
-            return None
-        return Personal(strength, self.config.personal_band, liked) if liked else None
+            if status_of(error) not in (400, 500):
+                raise
+            response = yield from self._send_plain(body, request.params)
+        hits = unranked_hits(response, id_field)
+        for hit in hits:
+            drop_fields(hit.raw, [id_field])
+        return Answer(response, hits, reason)
+
+    def _send_plain(self, body: Json, params: Json) -> Calls[Json]:
+        pauses = iter(self._load.retry_pauses())
+        while True:
+            rejection = None
+            try:
+                reply: Json = yield searches.search(self.index, body, params)
+                if not searches.has_rejected_shard(reply):
+                    return reply
+            except Exception as error:
+                if not searches.is_rejection(error):
+                    raise
+                rejection = error
+            self._load.note_overload()
+            if (pause := next(pauses, None)) is not None:
+                yield Pause(pause)
+            elif rejection:
+                raise rejection
+            else:
+                return reply
 
 
 def _check_text(query: object) -> None:
     if not isinstance(query, str | None):
         raise BodyError("`query` is the text that the person typed. Put the engine's query in the body.")
-
-
-def _engine_is_unreachable(error: Exception) -> bool:
-    """Then sending the plain query too would only double the wait."""
-    names = {kind.__name__ for kind in type(error).__mro__}
-    return (
-        not isinstance(error, EngineError)
-        and status_of(error) is None
-        and bool(names & {"ConnectionError", "ConnectionTimeout"})
-    )

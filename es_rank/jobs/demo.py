@@ -1,6 +1,5 @@
 """`demo`: a generated shop, its simulated clicks and the whole kit, on a real local OpenSearch."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from es_rank.jobs.simulating import KIT, Simulation, compare
 from es_rank.jobs.sources import File, day_number
 from es_rank.jobs.update import UpdateResult, update
 from es_rank.local.node import Node, launched
+from es_rank.logs.scratch import scratch_folder
 from es_rank.model import date_of
 from es_rank.progress import log
 from es_rank.serving.rankers import Ranker
@@ -48,7 +48,7 @@ class Demo:
 def demo(output: File = "es-rank-report.html") -> Demo:
     """The node is removed at the end, however that comes."""
     log.info("Starting OpenSearch, and simulating %s days of a shop meanwhile", SCENARIO.days)
-    with launched(Node.create()) as node, tempfile.TemporaryDirectory(prefix="es-rank-") as folder:
+    with launched(Node.create()) as node, scratch_folder() as folder:
         collection = shop.collection()
         simulation = compare(collection, SCENARIO, {KIT: Config()}, seed=0, logs=folder)
         node.wait()

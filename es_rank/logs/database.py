@@ -1,6 +1,5 @@
 """A scratch DuckDB database that spills to disk instead of outgrowing its memory."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from es_rank.errors import LogError
+from es_rank.logs.scratch import scratch_folder
 from es_rank.rendering import render
 
 MEMORY_PER_THREAD_MB = 200
@@ -75,8 +75,8 @@ class Database:
 
 @contextmanager
 def scratch_database() -> Iterator[Database]:
-    with tempfile.TemporaryDirectory(prefix="es-rank-") as folder:
-        database = Database(Path(folder))
+    with scratch_folder() as folder:
+        database = Database(folder)
         try:
             yield database
         except (duckdb.OutOfMemoryException, duckdb.IOException) as error:

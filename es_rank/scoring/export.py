@@ -3,7 +3,7 @@
 import json
 
 from es_rank.config import Config
-from es_rank.model import Model
+from es_rank.model import OBJECT, Model
 from es_rank.rendering import render
 from es_rank.scoring.body import matching
 from es_rank.scoring.boost import Boost, Json
@@ -29,7 +29,9 @@ def exported(config: Config, model: Model, side_index: str) -> Json:
     text = json.dumps(query, indent=0).replace("\n", " ").replace("{{", r"\u007b\u007b")
     head, rest = text.split('{ "<query>": 0 }')
     middle, tail = rest.split('{ "<params>": 0 }')
-    template = render("search.mustache.j2", head=head, middle=middle, tail=tail, params=script["params"])
+    template = render(
+        "search.mustache.j2", head=head, middle=middle, tail=tail, params=script["params"], own_object=OBJECT
+    )
     return {
         "model_version": model.version,
         "template": ids["search"],

@@ -201,7 +201,7 @@ def test_the_exported_template_gives_the_same_scores(shop, client):
         assert scores(w=5) == pytest.approx(
             shop.scores(Ranker(client, shop.name, config=config.replace(w=5)).rewrite({}))
         )
-        rendered = client.render_search_template(id=bundle["template"], body={"params": {"size": 50}})
+        rendered = client.render_search_template(id=bundle["template"], body={"params": {"size": 50}}, pretty=True)
         assert "{{size}}" in json.dumps(rendered)
         stored = client.get(index=shop.side, id="model")["_source"]["params"]
         assert stored == bundle["params"]

@@ -11,9 +11,15 @@ from es_rank.signals.weigh import Weighing
 class Finding:
     problem: str
     fix: str
+    # Whatever is copied from a log goes here, because a damaged row can hold typed text in any column.
+    example: str = ""
 
     def __str__(self) -> str:
-        return f"{self.problem} {self.fix}"
+        return " ".join(filter(None, (self.problem, self.example, self.fix)))
+
+    def unquoted(self) -> str:
+        """For an output that is passed on."""
+        return f"{self.problem} {self.fix}" + " `es-rank check` gives examples." * bool(self.example)
 
 
 def in_logs(loaded: Loaded) -> Iterator[Finding]:
@@ -21,16 +27,25 @@ def in_logs(loaded: Loaded) -> Iterator[Finding]:
     for file in reading.files:
         if file.malformed:
             yield Finding(
-                f"Malformed rows skipped in {file.name}: {file.malformed:,}. For one, {file.example}.",
+                f"Malformed rows skipped in {file.name}: {file.malformed:,}.",
                 "Correct whatever writes them.",
+                f"For one, {file.example}.",
             )
     if reading.not_logs:
         yield Finding(f"Not logs, and skipped: {_some(reading.not_logs)}.", "Move them, or name the logs alone.")
     if reading.other_actions:
         names = [f"{name} ({count:,})" for name, count in reading.other_actions.most_common()]
         yield Finding(
-            f"Events with other actions, not counted: {_some(names)}.",
+            f"Events with other actions, not counted: {reading.other_actions.total():,}.",
             'Under [actions], map each to a known action or to "ignore".',
+            f"They are {_some(names)}.",
+        )
+    if reading.searches_without_ids:
+        yield Finding(
+            "UBI searches whose hit list holds Lucene's document numbers in place of ids, and so gives no "
+            f"impressions: {reading.searches_without_ids:,}.",
+            "Set object_id_field in each search's ext.ubi to a text field of _source that holds the id, "
+            "or log impression events.",
         )
     if counted.impressions and counted.clicks_without_impression:
         yield Finding(

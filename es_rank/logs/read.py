@@ -44,6 +44,7 @@ class Reading:
     not_logs: list[str] = field(default_factory=list)
     other_actions: Counter[str] = field(default_factory=Counter)
     id_fields: Counter[str] = field(default_factory=Counter)
+    searches_without_ids: int = 0  # that list their hits by something else, and have no other record of them
 
 
 def read(database: Database, files: Iterable[LogFile], config: Config, *, allow_nothing: bool = False) -> Reading:
@@ -63,6 +64,12 @@ def read(database: Database, files: Iterable[LogFile], config: Config, *, allow_
     for table in ("events", "tallies"):
         _take_remarks(database, table, reading)
         _count_positions_from_one(database, table, reading)
+    reading.searches_without_ids = database.value(
+        """SELECT count(DISTINCT search) FROM rankings ANTI JOIN (
+             SELECT search FROM events WHERE kinds & 1 > 0
+             UNION ALL SELECT search FROM rankings WHERE doc_id IS NOT NULL
+           ) USING (search) WHERE lacks_ids"""
+    )
     for summary in reading.files:
         if summary.malformed > MAX_MALFORMED * summary.rows:
             raise LogError(

@@ -195,6 +195,34 @@ def test_ubi_in_every_form(tmp_path, name):
     assert counted(events, queries) == EXPECTED
 
 
+def plugin_records(id_field, hits):
+    """As OpenSearch's UBI plugin writes them: `query` is the search's source, as text."""
+    source = {"query": {"match_all": {"boost": 1.0}}, "ext": {"client_id": None, "object_id_field": id_field}}
+    about = {"query": json.dumps(source), "query_response_hit_ids": hits}
+    return [record | about | {"client_id": record["query_id"]} for record in ubi_queries()]
+
+
+@pytest.mark.parametrize("id_field", [None, ""])
+def test_lucene_numbers_in_a_ubi_hit_list_are_no_impressions(tmp_path, id_field):
+    records = plugin_records(id_field, ["7", "12", "-1"])
+    log = write_jsonl(tmp_path / "log", records + [ubi_event(row, row["position"]) for row in CLICKS])
+    found = es_rank.check(log)
+    assert (found.impressions, found.clicks, found.queries, found.people) == (0, 30, 2, 30)
+    assert "Lucene" in found.findings[0].problem
+    assert found.findings[0].problem.endswith(": 40.")
+    assert "object_id_field" in found.findings[0].fix
+
+    # With impression events, the hit list is not missed.
+    log = write_jsonl(tmp_path / "log", records + [ubi_event(row, row["position"]) for row in ROWS])
+    assert counted(log) == EXPECTED
+    assert "Lucene" not in str(es_rank.check(log).findings)
+
+
+@pytest.mark.parametrize(("id_field", "hits"), [("sku", ["7", "12", "3"]), (None, ["007", "7", "1e3"])])
+def test_a_ubi_hit_list_of_ids_counts(tmp_path, id_field, hits):
+    assert es_rank.check(write_jsonl(tmp_path / "log", plugin_records(id_field, hits))).impressions == 120
+
+
 def test_ubi_straight_from_the_cluster(new_shop, client):
     queries, events = (new_shop(dict(enumerate(part))) for part in (UBI["events"][:40], UBI["events"][40:]))
     found = es_rank.check([f"index:{queries.name}", f"index:{events.name}"], client=client)

@@ -6,13 +6,14 @@ from es_rank.engine import scan
 from es_rank.engine.client import Json
 from es_rank.errors import BodyError
 from es_rank.evaluation.offline import Match
-from es_rank.jobs.target import Target
+from es_rank.jobs.target import Target, chunks
 from es_rank.page.hit import first
 from es_rank.progress import bar
-from es_rank.scoring.body import SCORE_FLOOR, any_field, as_dict, without
+from es_rank.scoring.body import SCORE_FLOOR, any_field, as_dict, listed, without
 
 PLACEHOLDER = "{{query}}"
 CANDIDATES = 200
+DEFAULT_RESCORE_WINDOW = 10
 
 
 def body_for(template: Any, query: str) -> Json:
@@ -35,11 +36,11 @@ def body_for(template: Any, query: str) -> Json:
 
 def matches_for(target: Target, template: Any, queries: list[str]) -> dict[str, list[Match]]:
     fields = [field for field in (target.id_field, target.category_field) if field]
-    size = min(CANDIDATES, target.max_window)
     found = {}
     with bar("Searching", len(queries), "queries") as progress:
         for query in queries:
             body = without(body_for(template, query), "from", "aggs", "aggregations", "highlight", "sort")
+            size = min(_depth(body), CANDIDATES, target.max_window)
             hits = scan.search(
                 target.engine, target.name, body | {"size": size, "_source": False, "docvalue_fields": fields}
             )
@@ -57,3 +58,20 @@ def matches_for(target: Target, template: Any, queries: list[str]) -> dict[str, 
                 found[query] = list(best.values())
             progress.update()
     return found
+
+
+def logged_ids(target: Target, ids: list[str]) -> dict[str, str]:
+    """By `_id`, the value of `id_field` in each of these documents."""
+    found = {}
+    for chunk in chunks(target, ids) if target.id_field else ():
+        body = {"query": {"ids": {"values": chunk}}, "_source": False, "docvalue_fields": [target.id_field]}
+        for hit in scan.search(target.engine, target.name, body | {"size": target.max_window})["hits"]["hits"]:
+            found[hit["_id"]] = str(first(hit.get("fields", {}), target.id_field, hit["_id"]))
+    return found
+
+
+def _depth(body: Json) -> int:
+    """Hits past every rescorer's window would pass those that it lowered, and learning_to_rank refuses any."""
+    windows = [(int(each.get("window_size", DEFAULT_RESCORE_WINDOW)), each) for each in listed(body.get("rescore"))]
+    learned = [window for window, each in windows if "learning_to_rank" in each]
+    return min(learned) if learned else max((window for window, _ in windows), default=CANDIDATES)

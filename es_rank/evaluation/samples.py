@@ -21,7 +21,7 @@ Matches = Mapping[str, Sequence[Match]]
 
 
 def from_logs(database: Database, matches: Matches, config: Config, today: int) -> tuple[Replay, Sample, Sample]:
-    """Needs the tables `counts` and `catalogue`."""
+    """Needs the tables `counts` and `catalogue`, and leaves `pairs` as of today."""
     days = [
         day
         for (day,) in database.rows(

@@ -4,7 +4,7 @@ A setting is chosen on one sample and must then win on another, so luck in a lar
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -119,7 +119,8 @@ class Replay:
         )
 
 
-def advise(replay: Replay, choosing: Sample, confirming: Sample) -> Advice:
+def advise(replay: Replay, choosing: Sample, confirming: Sample, nameable: Container[str] = ()) -> Advice:
+    """Every query counts, and only those in `nameable` are named."""
     now, usual = replay.current, replay.attention(replay.current)
     gains, trials = {}, {}
     for setting in replay.settings():
@@ -146,14 +147,14 @@ def advise(replay: Replay, choosing: Sample, confirming: Sample) -> Advice:
     is_better = best.low > 0 and best.gain >= MIN_GAIN and best.unsupported <= MAX_UNSUPPORTED
     entered = ((replay.attention(chosen) > 0) & (usual == 0)).sum(axis=1)
     queries = list(replay.matches)
-    most = [(queries[n], int(entered[n])) for n in np.argsort(-entered, kind="stable")[:10] if entered[n] and is_better]
+    most = [n for n in np.argsort(-entered, kind="stable") if is_better and entered[n] and queries[n] in nameable]
     return Advice(
         _verdict(best, is_better),
         changes(chosen) if is_better else {},
         trials[now],
         best,
         list(trials.values()),
-        most,
+        [(queries[n], int(entered[n])) for n in most[:10]],
     )
 
 

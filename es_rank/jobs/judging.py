@@ -5,17 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from es_rank.choices import ESTIMATORS, FORMS, SIMILARITIES
 from es_rank.config import Config
 from es_rank.engine.client import Engine
-from es_rank.errors import ConfigError
+from es_rank.errors import ConfigError, LogError
 from es_rank.jobs import findings, vector_sources
 from es_rank.jobs import judgment_files as files
 from es_rank.jobs.held import read_logged
 from es_rank.jobs.sources import File, Logs, When, load, weigh_as_of
 from es_rank.jobs.target import Target
-from es_rank.logs.database import scratch_database, statement
+from es_rank.logs.database import Database, scratch_database, statement
 from es_rank.signals.judging import judge
 
 
@@ -27,6 +28,7 @@ class JudgmentsResult:
     estimator: str
     alpha: float | None
     notes: list[str]
+    withheld: int  # queries that fewer than `min_people` used
 
 
 def judgments(
@@ -46,6 +48,7 @@ def judgments(
 ) -> JudgmentsResult:
     """Judge every result that was shown. One never shown is left out, not marked irrelevant.
 
+    A query that fewer than `min_people` used informs the estimates, and is not written.
     Similarity comes from a `vectors` file (doc_id, and vector or text), or from a `field` of the index.
     """
     config, path = config or Config(), Path(output)
@@ -59,6 +62,9 @@ def judgments(
     target = Target.of(client, index, config.replace(category_field=None)) if client and index else None
     if not target and (form == "rank-eval" or field or (estimator in ("mips", "ipssim") and not vectors)):
         raise ConfigError("This needs the documents. Give --url and --index, or for similarity a file with --vectors.")
+    needs_ids = form == "workbench" and config.id_field not in (None, "_id")
+    if needs_ids and not target:
+        raise ConfigError(f"Workbench compares `_id`, and the logs hold `{config.id_field}`. Give --url and --index.")
 
     with scratch_database() as database:
         loaded = load(database, logs, config, client and Engine(client))
@@ -75,14 +81,19 @@ def judgments(
             return vector_sources.as_vectors(contents, ids)
 
         table, alpha = judge(database, config, estimator, similarity, vectors_of)
+        table, withheld = _of_common_queries(database, table, config)
+        notes = [str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing))]
         if form == "csv":
             files.write_csv(path, table.column_names, (tuple(row.values()) for row in files.rows_of(table)))
         elif form == "quepid":
-            files.write_csv(
-                path,
-                ("query", "docid", "rating"),
-                ((row["query"], row["doc_id"], row["grade"]) for row in files.rows_of(table)),
-            )
+            fits = [files.fits_quepid(row["query"], row["doc_id"]) for row in files.rows_of(table)]
+            table = table.filter(fits)
+            files.write_quepid(path, table)
+            if not all(fits):
+                notes.append(
+                    "Results with commas and quotation marks that Quepid cannot import, left out: "
+                    f"{fits.count(False):,}. The csv form has them."
+                )
         elif form == "weights":
             files.write_csv(
                 path,
@@ -90,16 +101,32 @@ def judgments(
                 database.stream(statement("impression_weights")),
             )
         elif form == "workbench":
-            files.write_workbench(path, table)
+            places = _places(database, target) if target and needs_ids else None
+            if places is not None:
+                table = table.filter([key in places for key in table["doc_id"].to_pylist()])
+            files.write_workbench(path, table, places)
         elif form == "svmlight":
             files.write_svmlight(path, table, vectors_of(table["doc_id"].to_pylist()) if vectors or field else None)
         elif target:
-            read_logged(database, target)
-            files.write_rank_eval(
-                path,
-                table,
-                body,
-                dict(database.rows("SELECT doc_id, list({_index: _index, _id: _id}) FROM held GROUP BY ALL")),
-            )
-    notes = [str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing))]
-    return JudgmentsResult(str(path), len(table["query"].unique()), len(table), estimator, alpha, notes)
+            files.write_rank_eval(path, table, body, _places(database, target))
+    return JudgmentsResult(str(path), len(table["query"].unique()), len(table), estimator, alpha, notes, withheld)
+
+
+def _of_common_queries(database: Database, table: pa.Table, config: Config) -> tuple[pa.Table, int]:
+    """The rows that may be passed on, and how many queries may not. Leaves the table `common_queries`."""
+    database.derive("common_queries", min_people=config.min_people)
+    common = {query for (query,) in database.rows("FROM common_queries")}
+    queries = table["query"].to_pylist()
+    if common.isdisjoint(queries):
+        raise LogError(
+            f"Every query is withheld, because fewer than {config.min_people} people used it. "
+            "Give more logs, or lower min_people."
+        )
+    return table.filter([query in common for query in queries]), len(set(queries) - common)
+
+
+def _places(database: Database, target: Target) -> files.Places:
+    read_logged(database, target)
+    return dict(
+        database.rows("SELECT doc_id, list({_index: _index, _id: _id} ORDER BY _index, _id) FROM held GROUP BY ALL")
+    )

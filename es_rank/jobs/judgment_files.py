@@ -14,23 +14,43 @@ import pyarrow as pa
 
 from es_rank.engine.client import Json
 from es_rank.jobs.querying import body_for
+from es_rank.scoring.body import without
 
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001
+# Where a formula could begin: at the start of a cell, or after what some spreadsheets take for the end of one.
+_FORMULA = re.compile(r'^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@＝＋－＠])')  # noqa: RUF001
 _PLAIN_ID = re.compile(r"[\w-]+")
+_REFUSED_BY_RANK_EVAL = ("aggs", "aggregations", "highlight", "suggest", "explain", "profile")
+
+# The `_index` and `_id` of each logged id's documents.
+Places = Mapping[str, list[Json]]
+
+
+def _inert(name: str, cell: Any) -> Any:
+    """Text that a spreadsheet would run gets an apostrophe. An id such as -5 is harmless, and stays whole."""
+    is_risky = isinstance(cell, str) and (name == "query" or not _PLAIN_ID.fullmatch(cell))
+    return _FORMULA.sub("'", cell) if is_risky else cell
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Text that a spreadsheet would run gets a leading apostrophe. An id such as -5 is harmless, and stays whole."""
-
-    def safe(name: str, cell: Any) -> Any:
-        is_risky = isinstance(cell, str) and _FORMULA.match(cell) and (name == "query" or not _PLAIN_ID.fullmatch(cell))
-        return f"'{cell}" if is_risky else cell
-
     with path.open("w", newline="", encoding="utf-8") as file:
-        # Text is quoted, so that a spreadsheet which splits on semicolons finds no formula after one.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         file.write(",".join(header) + "\r\n")
-        writer.writerows(map(safe, header, row) for row in rows)
+        writer.writerows(map(_inert, header, row) for row in rows)
+
+
+def fits_quepid(query: str, doc_id: str) -> bool:
+    """Quepid reads line by line, and takes one with a comma in a cell only if it has exactly two quotation marks."""
+    text = query + doc_id
+    is_one_line = "\n" not in text and "\r" not in text
+    return is_one_line and ("," not in text or ('"' not in text and ("," in query) != ("," in doc_id)))
+
+
+def write_quepid(path: Path, table: pa.Table) -> None:
+    header = ("query", "docid", "rating")
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_MINIMAL, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(map(_inert, header, (row["query"], row["doc_id"], row["grade"])) for row in rows_of(table))
 
 
 def rows_of(table: pa.Table) -> Iterator[Json]:
@@ -42,24 +62,27 @@ def _by_query(table: pa.Table) -> Iterator[tuple[str, Iterator[Json]]]:
     return groupby(rows_of(table), itemgetter("query"))
 
 
-def write_workbench(path: Path, table: pa.Table) -> None:
-    ratings = [
-        {
-            "query": query,
-            "ratings": [{"docId": row["doc_id"], "rating": f"{row['relevance']:.3f}"} for row in rows],
+def write_workbench(path: Path, table: pa.Table, places: Places | None) -> None:
+    """Workbench compares `_id`. Without `places`, that is the logged id."""
+
+    def rated(rows: Iterator[Json]) -> list[Json]:
+        relevance = {
+            place["_id"]: row["relevance"]
+            for row in rows
+            for place in ([{"_id": row["doc_id"]}] if places is None else places[row["doc_id"]])
         }
-        for query, rows in _by_query(table)
-    ]
+        return [{"docId": key, "rating": f"{value:.3f}"} for key, value in relevance.items()]
+
+    ratings = [{"query": query, "ratings": rated(rows)} for query, rows in _by_query(table)]
     about = {"name": "es_rank", "description": "Estimated from clicks", "type": "IMPORT_JUDGMENT"}
     path.write_bytes(orjson.dumps(about | {"judgmentRatings": ratings}))
 
 
-def write_rank_eval(path: Path, table: pa.Table, body: Any, places: Mapping[str, list[Json]]) -> None:
-    """`places` has the `_index` and `_id` of each logged id's documents."""
+def write_rank_eval(path: Path, table: pa.Table, body: Any, places: Places) -> None:
     requests = [
         {
             "id": query,
-            "request": body_for(body, query),
+            "request": without(body_for(body, query), *_REFUSED_BY_RANK_EVAL),
             "ratings": [place | {"rating": row["grade"]} for row in rows for place in places.get(row["doc_id"], ())],
         }
         for query, rows in _by_query(table)

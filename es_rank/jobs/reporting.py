@@ -102,7 +102,7 @@ def report(
         examination=weighing.examination,
         k=config.k or fit.k,
         caps=caps(config),
-        notes=[str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing))],
+        notes=[each.unquoted() for each in (*findings.in_logs(loaded), *findings.in_signal(weighing))],
     )
     if output:
         Path(output).write_text(render("pages/report.html.j2", r=result, charts=_charts(result)), encoding="utf-8")

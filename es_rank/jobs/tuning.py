@@ -8,7 +8,7 @@ from es_rank.errors import LogError
 from es_rank.evaluation import charts, samples
 from es_rank.evaluation.tuning import Advice, advise
 from es_rank.jobs.held import read_logged
-from es_rank.jobs.querying import matches_for
+from es_rank.jobs.querying import logged_ids, matches_for
 from es_rank.jobs.sources import File, Logs, When, day_number, load
 from es_rank.jobs.target import Target
 from es_rank.logs import judged
@@ -38,6 +38,9 @@ def tune(
     target = Target.of(client, index, config)
     with scratch_database() as database:
         grades = judged.grades(database, judgments) if judgments else None
+        if grades and judgments and judged.is_workbench(judgments):
+            logged = logged_ids(target, sorted({key for row in grades.values() for key in row}))
+            grades = {query: {logged.get(key, key): row[key] for key in row} for query, row in grades.items()}
         load(database, logs, config, target.engine)
         read_logged(database, target)
         commonest = """SELECT query FROM counts WHERE query IS NOT NULL
@@ -48,13 +51,12 @@ def tune(
         if not (matches := matches_for(target, body, queries)):
             raise LogError(f"No logged query matches anything in '{index}'. Log the query, and check the body.")
         log.info("Replaying %s queries", len(matches))
-        advice = advise(
-            *(
-                samples.from_judgments(database, matches, config, today, grades)
-                if grades
-                else samples.from_logs(database, matches, config, today)
-            )
-        )
+        if grades:
+            advice = advise(*samples.from_judgments(database, matches, config, today, grades), nameable=grades)
+        else:
+            sampled = samples.from_logs(database, matches, config, today)
+            common = database.run("common_queries", min_people=config.min_people).fetchall()
+            advice = advise(*sampled, nameable={query for (query,) in common})
     if output:
         Path(output).write_text(_page(advice, index, "judged relevance" if grades else "clicks"), encoding="utf-8")
     return advice

@@ -50,9 +50,13 @@ def column(rows: list[dict[str, Any]], file: object, *names: str) -> str:
     raise LogError(f"{file} has no column {' or '.join(names)} (found: {', '.join(found.values()) or 'no rows'}).")
 
 
+def is_workbench(file: str | os.PathLike[str]) -> bool:
+    return Path(file).suffix.lower() == ".json"
+
+
 def grades(database: Database, file: str | os.PathLike[str]) -> Grades:
     """By normalised query and id, from 0 to 1. Takes a table, or Search Relevance Workbench's JSON."""
-    if Path(file).suffix.lower() == ".json":
+    if is_workbench(file):
         try:
             lists = orjson.loads(Path(file).read_bytes())["judgmentRatings"]
             rows = [{"query": each["query"]} | rating for each in lists for rating in each["ratings"]]

@@ -109,7 +109,8 @@ def test_tune_advises_from_logs_or_judgments(shop, tmp_path):
 
 def test_the_pages_work_offline_in_a_browser_and_text_stays_text(shop, tmp_path):
     rows = pages(lambda d: 0.2, explore=True)
-    report_on(shop, [*rows, rows[0] | {"action": HOSTILE}], output=tmp_path / "report.html")
+    log = write_csv(tmp_path / "<script><img src=x>.csv", [*rows, rows[0] | {"position": "none of them"}])
+    es_rank.report(shop.client, shop.name, log, tmp_path / "report.html", config=Config(examination=[1] * 10))
     es_rank.tune(
         shop.client,
         shop.name,

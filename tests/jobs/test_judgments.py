@@ -1,13 +1,15 @@
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_svmlight_file
 
 import es_rank
-from es_rank import ConfigError
+from es_rank import Config, ConfigError
 from es_rank.signals import similarity
+from tests.evaluation.test_report import BODY, tuning_log
 from tests.support.logs import count, searches, write_csv, write_jsonl
 
 # "b" is the best, and is shown lower. "c" looks like it. "never" is in the index and was never shown.
@@ -100,7 +102,14 @@ def test_ipssim_uses_similarity_only_where_held_out_logs_support_it(tmp_path, in
 
 def test_rank_eval_takes_the_output(tmp_path, new_shop, client):
     shop = new_shop({key: {"title": text} for key, text in TEXTS.items()})
-    body = {"query": {"match": {"title": "{{query}}"}}}
+    body = {
+        "query": {"match": {"title": "{{query}}"}},
+        "aggs": {"kinds": {"terms": {"field": "category"}}},
+        "highlight": {"fields": {"title": {}}},
+        "suggest": {"spelling": {"text": "{{query}}", "term": {"field": "title"}}},
+        "explain": True,
+        "profile": True,
+    }
     es_rank.judgments(
         write_csv(tmp_path / "log.csv", ROWS),
         tmp_path / "out",
@@ -140,6 +149,41 @@ def test_the_other_forms(tmp_path):
 
 @pytest.mark.parametrize("form", ["csv", "quepid", "weights"])
 def test_no_query_becomes_a_formula(tmp_path, form):
-    _, rows = judged(tmp_path, [count("=1+1", 1, 1, query=f"{sign}cmd|x") for sign in "=+-@"], form=form)
+    _, rows = judged(tmp_path, [count("=1+1", 3, 1, query=f"{sign}cmd|x") for sign in "=+-@"], form=form)
     assert {row["query"] for row in rows} == {f"'{sign}cmd|x" for sign in "=+-@"}
     assert all("'=1+1" in row.values() for row in rows)
+
+
+@pytest.mark.parametrize("form", ["csv", "quepid", "weights"])
+def test_no_formula_follows_a_semicolon_or_a_tab(tmp_path, form):
+    judged(tmp_path, [count("a\t=1+1", 3, 1, query="b;=1+1;"), count("c;@x", 3, 1, query='d;"=1')], form=form)
+    cells = re.split(r"[;\t\n]", (tmp_path / "out").read_text())
+    assert not [cell for cell in cells if cell.lstrip('"').startswith(("=", "@"))]
+
+
+def test_quepid_lines_quote_only_the_cell_with_a_comma(tmp_path):
+    pairs = [("boots, tall", "a"), ("boots, tall", "b,c"), ("boots", "b,c"), ('heels, 3"', "a"), ("shoes", "a")]
+    result, _ = judged(tmp_path, [count(key, 10, 5, query=query) for query, key in pairs], form="quepid")
+    assert (tmp_path / "out").read_bytes() == b'query,docid,rating\nboots,"b,c",3\n"boots, tall",a,3\nshoes,a,3\n'
+    assert (result.queries, result.pairs) == (3, 3)
+    assert "Quepid cannot import, left out: 2." in result.notes[-1]
+
+
+def test_workbench_gets_the_ids_that_it_compares(tmp_path, new_shop, client):
+    skus = {"1": "a", "2": "b", "3": "b", "4": "unlogged"}
+    shop = new_shop({key: {"title": "shoes", "family": sku} for key, sku in skus.items()})
+    options = {"form": "workbench", "estimator": "ips", "config": Config(id_field="family")}
+    with pytest.raises(ConfigError, match="--index"):
+        judged(tmp_path, **options)
+    judged(tmp_path, client=client, index=shop.name, **options)
+    (only,) = json.loads((tmp_path / "out").read_text())["judgmentRatings"]
+    assert {each["docId"]: each["rating"] for each in only["ratings"]} == {"1": "0.200", "2": "0.500", "3": "0.500"}
+
+
+def test_tune_reads_workbench_ids_back(tmp_path, new_shop, client):
+    shop = new_shop({f"id-{n}": {"title": "shoes", "family": f"d{n}"} for n in range(60)})
+    log, out = shop.log(tuning_log()), tmp_path / "list.json"
+    config = Config(id_field="family", w_query=0)
+    es_rank.judgments(log, out, form="workbench", client=client, index=shop.name, config=config)
+    assert '"id-7"' in out.read_text()
+    assert es_rank.tune(client, shop.name, log, body=BODY, judgments=out, config=config).changes.keys() == {"w_query"}

@@ -49,7 +49,9 @@ def _serving_config(options: Namespace, client: Any) -> Config | None:
     local = _config(options)
     if options.config or not (published := published_settings(client, options.index)):
         return local
-    if changed := [name for name in sorted(SEARCH_SETTINGS) if local and getattr(local, name) != getattr(published, name)]:
+    if changed := [
+        name for name in sorted(SEARCH_SETTINGS) if local and getattr(local, name) != getattr(published, name)
+    ]:
         log.warning(
             "These are the published settings. %s differs in %s: run `es-rank update`, or try it with --config.",
             DEFAULT_CONFIG,

@@ -92,6 +92,8 @@ def _map_values(side: SideIndex) -> None:
         add_mapping(side.engine, describe(side.engine, side.index))
     except EngineError as error:
         if error.status == 403:
-            raise RefusedError(f"'{side.index}' has no mapping for `{OBJECT}` yet. Run `es-rank update` once.") from None
+            raise RefusedError(
+                f"'{side.index}' has no mapping for `{OBJECT}` yet. Run `es-rank update` once."
+            ) from None
         if error.status != 404:
             raise

@@ -6,12 +6,11 @@ from es_rank.engine import scan
 from es_rank.engine.client import Json
 from es_rank.errors import BodyError
 from es_rank.evaluation.offline import Match
-from es_rank.jobs.target import Target
+from es_rank.jobs.target import Target, chunks
 from es_rank.page.hit import first
 from es_rank.progress import bar
-from es_rank.scoring.body import FILTER_FLOOR, any_field, as_dict, without
+from es_rank.scoring.body import FILTER_FLOOR, PLACEHOLDER, any_field, as_dict, closed_window, with_query, without
 
-PLACEHOLDER = "{{query}}"
 CANDIDATES = 200
 
 
@@ -19,27 +18,19 @@ def body_for(template: Any, query: str) -> Json:
     """The template with the query in place of {{query}} in its strings. With none, a match on every field."""
     if template is None:
         return any_field(query)
-
-    def fill(part: Any, text: str) -> Any:
-        if isinstance(part, dict):
-            return {key: fill(value, text) for key, value in part.items()}
-        if isinstance(part, list):
-            return [fill(value, text) for value in part]
-        return part.replace(PLACEHOLDER, text) if isinstance(part, str) else part
-
     body = as_dict(template)
-    if fill(body, "") == body:
+    if with_query(body, "") == body:
         raise BodyError(f"The body does not say where the query goes. Put {PLACEHOLDER} in one of its strings.")
-    return dict(fill(body, query))
+    return dict(with_query(body, query))
 
 
 def matches_for(target: Target, template: Any, queries: list[str]) -> dict[str, list[Match]]:
     fields = [field for field in (target.id_field, target.category_field) if field]
-    size = min(CANDIDATES, target.max_window)
     found = {}
     with bar("Searching", len(queries), "queries") as progress:
         for query in queries:
             body = without(body_for(template, query), "from", "aggs", "aggregations", "highlight", "sort")
+            size = min(closed_window(body) or CANDIDATES, CANDIDATES, target.max_window)
             hits = scan.search(
                 target.engine, target.name, body | {"size": size, "_source": False, "docvalue_fields": fields}
             )
@@ -56,4 +47,14 @@ def matches_for(target: Target, template: Any, queries: list[str]) -> dict[str, 
             if best:
                 found[query] = list(best.values())
             progress.update()
+    return found
+
+
+def logged_ids(target: Target, ids: list[str]) -> dict[str, str]:
+    """By `_id`, the value of `id_field` in each of these documents."""
+    found = {}
+    for chunk in chunks(target, ids) if target.id_field else ():
+        body = {"query": {"ids": {"values": chunk}}, "_source": False, "docvalue_fields": [target.id_field]}
+        for hit in scan.search(target.engine, target.name, body | {"size": target.max_window})["hits"]["hits"]:
+            found[hit["_id"]] = str(first(hit.get("fields", {}), target.id_field, hit["_id"]))
     return found

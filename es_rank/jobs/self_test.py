@@ -45,7 +45,9 @@ def self_test(client: Any) -> dict[str, bool]:
 
 def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     def add(sources: dict[str, Json]) -> None:
-        bulk.post(engine, name, [bulk.action("index", {"_id": key}, orjson.dumps(each)) for key, each in sources.items()])
+        bulk.post(
+            engine, name, [bulk.action("index", {"_id": key}, orjson.dumps(each)) for key, each in sources.items()]
+        )
         engine.call("POST", path(name, "_refresh"))
 
     def hits(body: Json) -> list[Json]:

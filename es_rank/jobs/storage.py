@@ -105,7 +105,13 @@ def _stored_parts(side: SideIndex, model: Model, name: str) -> list[pa.Table]:
 
 def _fetched_name(target: Target) -> str:
     """Rows are of use only for the same format, indices and fields."""
-    about = [FORMAT, [index.uuid for index in target.indices], target.id_field, target.category_field, target.interest_fields]
+    about = [
+        FORMAT,
+        [index.uuid for index in target.indices],
+        target.id_field,
+        target.category_field,
+        target.interest_fields,
+    ]
     return f"fetched-{hashlib.sha256(orjson.dumps(about)).hexdigest()[:10]}"
 
 

@@ -49,7 +49,10 @@ class PageFlow:
         self._mode = request.mode(model)
         is_nearby = self._mode is Mode.NEARBY
         tests = {candidates.PROMOTABLE: config.promote_filter} if is_nearby and config.promote_filter else {}
-        fields = [*(model.value_fields.names("settled") if is_nearby else []), *(model.interest_fields if personal else [])]
+        fields = [
+            *(model.value_fields.names("settled") if is_nearby else []),
+            *(model.interest_fields if personal else []),
+        ]
         self._reader = Reader(request, boost, tests, fields)
         self._depth = min(max(organic_depth(config, request.end), HEAD if personal else 0), model.max_window)
         self._body = without(request.body, "from", "size", "sort", "aggs", "aggregations")

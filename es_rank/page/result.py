@@ -74,7 +74,7 @@ def unranked_hits(response: Json, id_field: str | None) -> list[Hit]:
     return hits
 
 
-def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None) -> Page:
+def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None, *, is_elasticsearch: bool) -> Page:
     response, hits, ranking = answer
     # Under the UBI plugin's own id, its record and these impressions are one search.
     recorded = ubi.parameters(response) or ubi.parameters(request.body) or {}
@@ -109,5 +109,5 @@ def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None
         )
     hide_values(response, request)
     if request.filter_path:
-        response = filtered(response, request.filter_path)
+        response = filtered(response, request.filter_path, keep_empty=is_elasticsearch)
     return Page(response, impressions, id_field, ranking if isinstance(ranking, Reason) else None)

@@ -127,5 +127,7 @@ def _key_and_models(published: Published, user_id: str) -> Calls[tuple[str, list
     found = yield from _unless(404, Call("get", {"index": published.side, "id": STATE_ID}, USUAL_TIMEOUT_SECONDS))
     state = State.from_dict(found["_source"]) if found else State()
     if not state.key_check:
-        raise RefusedError(f"'{published.index}' has no model, so there is nowhere to record this. Run `es-rank update`.")
+        raise RefusedError(
+            f"'{published.index}' has no model, so there is nowhere to record this. Run `es-rank update`."
+        )
     return person_key(state.secret, str(user_id), state.key_check), state.models

@@ -61,7 +61,9 @@ class Published:
                 return
             state = State()
         if state.current is None:
-            log.warning("No model is published for '%s', so its searches are not ranked. Run `es-rank update`.", self.index)
+            log.warning(
+                "No model is published for '%s', so its searches are not ranked. Run `es-rank update`.", self.index
+            )
         with self._lock:
             if not self.state or state.models != self.state.models:
                 self._boosts.clear()

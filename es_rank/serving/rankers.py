@@ -8,14 +8,14 @@ from es_rank.page.result import Page, Visit
 from es_rank.serving import people
 from es_rank.serving.calls import run, run_async
 from es_rank.serving.people import Recent
-from es_rank.serving.searches import USUAL_TIMEOUT_SECONDS, client_timeout
+from es_rank.serving.searches import USUAL_TIMEOUT_SECONDS
 from es_rank.serving.searching import Searching
 
 
 class _Base:
     def __init__(self, client: Any, index: str, config: Config | None = None) -> None:
         self.client, self.index = client, index
-        self._searching = Searching(index, config, client_timeout(client))
+        self._searching = Searching(client, index, config)
 
 
 class Ranker(_Base):

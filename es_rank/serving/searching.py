@@ -9,7 +9,7 @@ import orjson
 from cachetools import TTLCache
 
 from es_rank.config import Config
-from es_rank.engine.client import Json, status_of
+from es_rank.engine.client import Json, is_elasticsearch, status_of
 from es_rank.errors import BodyError, RefusedError
 from es_rank.model import NO_EVIDENCE, Model
 from es_rank.page import ubi
@@ -37,8 +37,9 @@ SHARE_OF_TIMEOUT = 0.5
 
 
 class Searching:
-    def __init__(self, index: str, config: Config | None, timeout: float) -> None:
-        self.index, self.published, self._timeout = index, Published(index, config), timeout
+    def __init__(self, client: Any, index: str, config: Config | None) -> None:
+        self.index, self.published = index, Published(index, config)
+        self._timeout, self._is_elasticsearch = searches.client_timeout(client), is_elasticsearch(client)
         self._load, self._points = Load(index), PointsInTime(self.published)
         self._approaches: TTLCache[int, Approach] = TTLCache(REMEMBERED_SEARCHES, REMEMBERED_SECONDS)
         self._lock = threading.Lock()
@@ -71,7 +72,7 @@ class Searching:
             answer = yield from self._plain(request, id_field, answer)
             if fault and answer.ranking is not Reason.OVERLOADED:
                 log.warning("A ranked search of '%s' failed, so it was sent as it came: %s", self.index, fault)
-        return page_of(answer, request, visit, id_field)
+        return page_of(answer, request, visit, id_field, is_elasticsearch=self._is_elasticsearch)
 
     def _ranked(self, request: Request, visit: Visit, recent: Recent, model: Model | None) -> Calls[Answer | Reason]:
         if not request.is_by_score:

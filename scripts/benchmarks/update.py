@@ -66,9 +66,9 @@ def worst_error(client, folder, result):
                 GROUP BY ALL"""
         ).fetchall()
     )
-    body, worst = {"_source": False, "docvalue_fields": ["es_rank.lift"]}, 0
+    body, worst = {"_source": False, "docvalue_fields": ["_es_rank.lift"]}, 0
     for hit in helpers.scan(client, body, index=OURS, size=10_000):
-        held = hit.get("fields", {}).get("es_rank.lift", [1])[0] * fit["prior"]
+        held = hit.get("fields", {}).get("_es_rank.lift", [1])[0] * fit["prior"]
         wanted = rates.get(hit["_id"], fit["prior"])
         worst = max(worst, w * abs(held / (held + fit["k"]) - wanted / (wanted + fit["k"])))
     return worst

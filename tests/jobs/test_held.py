@@ -37,9 +37,9 @@ def test_every_write_and_delete_since_the_last_update_is_seen(new_shop, client, 
             rest = {"index": [source], "delete": [], "update": [{"doc": source}]}[action]
             client.bulk(body=[{action: {"_index": shop.name, "_id": key}}, *rest])
         expected = [
-            (key, source["category"] if settings else None, source.get("es_rank", {}).get("lift"))
+            (key, source["category"] if settings else None, source.get("_es_rank", {}).get("lift"))
             for key, source in sorted(shop.sources().items())
-            if settings or "es_rank" in source or int(key[1:]) < 50
+            if settings or "_es_rank" in source or int(key[1:]) < 50
         ]
         assert held(shop, settings) == expected
 

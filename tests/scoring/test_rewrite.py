@@ -89,7 +89,7 @@ def absurd(module_shop):
     shop = module_shop(shoes(6))
     shop.update(graded(6))
     stored = [-1, -1e30, 0, 1e-40, 3e38, None, [], [5, -5], 1, 1e9]
-    shop.add({f"x{n}": {"title": "shoes", "es_rank": {"lift": value}} for n, value in enumerate(stored)})
+    shop.add({f"x{n}": {"title": "shoes", "_es_rank": {"lift": value}} for n, value in enumerate(stored)})
     return shop
 
 
@@ -201,7 +201,7 @@ def test_the_exported_template_gives_the_same_scores(shop, client):
         assert scores(w=5) == pytest.approx(
             shop.scores(Ranker(client, shop.name, config=config.replace(w=5)).rewrite({}))
         )
-        rendered = client.render_search_template(id=bundle["template"], body={"params": {"size": 50}})
+        rendered = client.render_search_template(id=bundle["template"], body={"params": {"size": 50}}, pretty=True)
         assert "{{size}}" in json.dumps(rendered)
         stored = client.get(index=shop.side, id="model")["_source"]["params"]
         assert stored == bundle["params"]

@@ -47,7 +47,7 @@ def no_silent_fallback(caplog, monkeypatch):
 
 
 def tail_of(shop):
-    return {key for key, source in shop.sources().items() if not source.get("es_rank", {}).get("head")}
+    return {key for key, source in shop.sources().items() if not source.get("_es_rank", {}).get("head")}
 
 
 @pytest.mark.parametrize(
@@ -229,7 +229,7 @@ BODIES = {
     "highlight": {"highlight": {"fields": {"title": {}}}, "_source": ["price"]},
     "fields": {
         "_source": False,
-        "docvalue_fields": ["price", "es_rank.lift"],
+        "docvalue_fields": ["price", "_es_rank.lift"],
         "fields": ["title"],
         "version": True,
     },

@@ -30,8 +30,11 @@ class Request:
 
     @property
     def updates(self):
-        """The ids that a bulk request updates."""
-        return [line["update"]["_id"] for line in self.lines[::2] if "update" in line] if self.path == "/_bulk" else []
+        """The ids of the user's documents that a bulk request writes."""
+        if not self.path.endswith("/_bulk") or self.path.startswith("/es_rank-"):
+            return []
+        actions = [about for line in self.lines[::2] for about in line.values()]
+        return [about["_id"] for about in actions if "version" in about or "if_seq_no" in about]
 
 
 def error(status, kind):
@@ -100,7 +103,7 @@ class Proxy:
         landed = iter(
             json.loads(self.forward(Request("POST", request.target, request.headers, kept))[1])["items"] if kept else ()
         )
-        failure = {"update": json.loads(error(status, kind)[1])}
+        failure = {"index": json.loads(error(status, kind)[1])}
         return 200, json.dumps({"errors": True, "items": [failure if no else next(landed) for no in refused]}).encode()
 
     def __enter__(self):

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -41,3 +42,8 @@ def test_the_wheel_finds_its_templates_outside_the_checkout(tmp_path):
 def test_every_setting_is_in_the_manual():
     documented = re.findall(r"^\| `(\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)
     assert set(Config.model_fields) <= set(documented)
+
+
+def test_no_extra_holds_elasticsearchs_client_below_9():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert [name for name, needs in extras.items() if any("elasticsearch-dsl" in each for each in needs)] == ["dev"]

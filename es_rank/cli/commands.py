@@ -82,7 +82,7 @@ def _given(options: Namespace, *names: str) -> dict[str, Any]:
 def _search_body(options: Namespace) -> Json:
     if (body := _body(options)) is None:
         return any_field(options.text)
-    filled = with_query(body, options.text or "")
+    filled: Json = with_query(body, options.text or "")
     if filled != body and options.text is None:
         raise BodyError(f"The body in {options.body} has a place for the query. Give the text to search for.")
     return filled

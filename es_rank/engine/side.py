@@ -24,9 +24,9 @@ PREFIX = "es_rank-"
 STATE_ID, LEASE_ID = "model", "lease"
 OWNER = "es_rank"
 Marks = dict[str, list[list[int]]]  # by index UUID; jobs/arrivals.py keeps them
-# A matching index template applies to the side index too, so these overrule what would break it.
-_SETTINGS = {"hidden": True, "default_pipeline": "_none", "final_pipeline": "_none"}
+_SETTINGS = {"hidden": True}
 _SHARDS = {"number_of_shards": 1, "auto_expand_replicas": "0-2"}
+# A matching index template applies to the side index too, so these overrule what would break it.
 _MAPPINGS = {
     "dynamic": False,
     "_source": {"enabled": True, "includes": [], "excludes": []},
@@ -151,9 +151,7 @@ class SideIndex:
             if error.status != 400:
                 raise
             self._create(_SETTINGS)  # a serverless cluster chooses its own shards
-        # A template's alias would show the side index in the user's searches.
-        for alias in self.engine.call("GET", path(self.name))[self.name].get("aliases", ()):
-            self.engine.call("DELETE", path(self.name, "_alias", alias))
+        self._undo_template()
 
     def put_state(self, state: State) -> None:
         self.engine.call("PUT", path(self.name, "_doc", STATE_ID), state.to_dict(), refresh=True)
@@ -194,3 +192,11 @@ class SideIndex:
         except EngineError as error:
             if "resource_already_exists" not in str(error):
                 raise
+
+    def _undo_template(self) -> None:
+        """A template's alias would show the side index in the user's searches, and its pipelines would alter it."""
+        created = self.engine.call("GET", path(self.name), flat_settings=True)[self.name]
+        for alias in created.get("aliases", ()):
+            self.engine.call("DELETE", path(self.name, "_alias", alias))
+        if pipelines := [name for name in created["settings"] if name.endswith("_pipeline")]:
+            self.engine.call("PUT", path(self.name, "_settings"), dict.fromkeys(pipelines))

@@ -145,7 +145,7 @@ class Searching:
 
     def _record(self, request: Request, found: Found) -> Calls[None]:
         """Have the UBI plugin record the final page, once."""
-        params = {name: request.params[name] for name in ("routing", "headers") if name in request.params}
+        params: Json = {name: request.params[name] for name in ("routing", "headers") if name in request.params}
         body = ubi.recording_search(request.body, found.hits)
         reply = yield searches.search(self.index, body, params, SHARE_OF_TIMEOUT * self._timeout)
         if "ext" in reply:

@@ -11,6 +11,7 @@ import psutil
 import pytest
 import trustme
 
+from es_rank import Ranker
 from es_rank.cli.main import main
 from es_rank.local.node import free_port
 from tests.support.logs import searches
@@ -77,6 +78,32 @@ def test_json_output_is_one_object(run, shop):
     assert run("report", shop.log(graded(3)), *index, "--min-coverage", 1)[0] == 3
     for arguments in (("search", "shoes"), ("export",), ("init",)):
         assert isinstance(json.loads(run(*arguments, *index)[1]), dict)
+
+
+def test_the_command_line_shows_the_ranking_that_the_app_serves(run, shop, tmp_path, client, caplog):
+    index = ("--index", shop.name)
+
+    def most(*arguments):
+        hits = json.loads(run("search", "shoes", *index, "--json", *arguments)[1])["response"]["hits"]["hits"]
+        return max(hit["_es_rank"]["signals"]["query"] for hit in hits)
+
+    (tmp_path / "es-rank.toml").write_text("w_query = 1")
+    run("update", shop.log(graded(10)), *index)
+    served = max(
+        hit["_es_rank"]["signals"]["query"] for hit in Ranker(client, shop.name).search(SHOES, query="shoes").hits
+    )
+    (tmp_path / "es-rank.toml").write_text("w_query = 9")
+    assert most() == served < 2 < most("--config", "es-rank.toml")
+    assert "differs in w_query" in caplog.text
+    assert json.loads(run("caps", *index, "--json")[1])["signals"]["query"] == 2
+
+
+def test_a_body_file_may_hold_the_placeholder(run, shop, tmp_path):
+    (tmp_path / "body.json").write_text('{"query": {"match": {"title": "{{query}}"}}}')
+    arguments = ("--index", shop.name, "--body", "body.json")
+    output = run("search", 'shoes "', *arguments)[1]
+    assert "Not ranked: no model" in output and "d0" in output
+    assert "Give the text" in run("search", *arguments)[2]
 
 
 def test_failed_writes_set_the_exit_status(run, shop, proxy):

@@ -160,20 +160,15 @@ def test_a_second_update_is_refused_while_the_first_writes(shop, proxy, expected
 
 
 KILL_POINTS = {
-    "storing the model": lambda request: request.path == "/_bulk",
+    "storing the model": lambda request: request.path.startswith("/es_rank-") and request.path.endswith("/_bulk"),
     "writing documents": lambda request: "d25" in request.updates,
-    "publishing": lambda request: request.method == "PUT" and request.path.endswith("/_doc/model"),
+    "publishing": lambda request: (
+        request.method == "PUT" and request.path.endswith("/_doc/model") and b'"unfinished":false' in request.body
+    ),
 }
 
 
-def kill_update(shop, proxy, rows, point):
-    def kill(request):
-        if KILL_POINTS[point](request):
-            process.kill()
-            return DROP
-        return None
-
-    proxy.fault = kill
+def start_update(shop, proxy, rows):
     arguments = [
         "update",
         shop.log(rows),
@@ -186,9 +181,19 @@ def kill_update(shop, proxy, rows, point):
         "--workers",
         "1",
     ]
-    process = subprocess.Popen(
+    return subprocess.Popen(
         [sys.executable, "-m", "es_rank", *arguments], cwd=shop.folder, env={"TMPDIR": str(shop.folder)}
     )
+
+
+def kill_update(shop, proxy, rows, is_point):
+    def kill(request):
+        if is_point(request):
+            process.kill()
+            return DROP
+        return None
+
+    proxy.fault, process = kill, start_update(shop, proxy, rows)
     assert process.wait(60) == -9
     shop.client.indices.refresh(index=shop.name)
 
@@ -199,27 +204,91 @@ def test_after_kill_9_searches_stay_capped_and_a_rerun_converges(shop, new_shop,
     undisturbed = new_shop(shoes(40))
     undisturbed.update(REVERSED)
     version = shop.update(REVERSED).version
-    kill_update(shop, proxy, ROWS, point)
+    kill_update(shop, proxy, ROWS, KILL_POINTS[point])
     assert shop.ranker().search(SHOES, query="shoes").impressions[0]["model_version"] == version
     assert all(1 <= each <= 1.3 * 8 for each in shop.multipliers(query="shoes").values())
     assert shop.update(ROWS).version == undisturbed.update(ROWS).version
     assert shop.values() == undisturbed.values()
 
 
-def test_rollback_undoes_a_killed_update(shop, proxy, expected, monkeypatch):
+@pytest.mark.parametrize("point", [*KILL_POINTS, "just after publishing"])
+def test_rollback_undoes_a_killed_update(shop, proxy, expected, monkeypatch, point):
     monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 0.1)
-    shop.update(ROWS)
-    kill_update(shop, proxy, REVERSED, "writing documents")
-    assert shop.values() != expected
-    es_rank.rollback(shop.client, shop.name)
-    assert shop.values() == expected
+    shop.update(graded(40, age=1)[:30])
+    good = shop.update(ROWS, settings={"tolerance": 0}).version
+    before = shop.values()
+    after_publishing = lambda request: KILL_POINTS["publishing"](request) and proxy.forward(request)  # noqa: E731
+    kill_update(shop, proxy, REVERSED, KILL_POINTS.get(point, after_publishing))
+    assert (shop.values() == before) == (point == "storing the model")
+    assert es_rank.rollback(shop.client, shop.name).version == good
+    assert shop.values() == before
+    assert shop.ranker().search(SHOES).impressions[0]["model_version"] == good
+
+
+FREEZE_POINTS = {"reading": lambda request: "scroll=" in request.target, "writing": lambda request: request.updates}
+
+
+def freeze_at(proxy, point, thaw):
+    """From that request on, nothing is answered."""
+    frozen = threading.Event()
+
+    def freeze(request):
+        if frozen.is_set() or FREEZE_POINTS[point](request):
+            frozen.set()
+            thaw.wait(60)
+            return DROP
+        return None
+
+    proxy.fault = freeze
+    return frozen
+
+
+@pytest.fixture
+def thaw():
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+@pytest.mark.parametrize("point", FREEZE_POINTS)
+def test_sigterm_stops_an_update_that_waits_on_a_frozen_node(shop, proxy, thaw, point):
+    frozen, process = freeze_at(proxy, point, thaw), start_update(shop, proxy, ROWS)
+    try:
+        assert frozen.wait(60)
+        process.terminate()
+        assert process.wait(12) == 130
+    finally:
+        process.kill()
+    assert not list(shop.folder.glob("es-rank-*"))
+
+
+@pytest.mark.parametrize("point", FREEZE_POINTS)
+def test_an_update_gives_up_on_a_frozen_node(shop, proxy, thaw, monkeypatch, point):
+    monkeypatch.setattr("es_rank.engine.client.TIMEOUT_SECONDS", 2)
+    monkeypatch.setattr("es_rank.engine.client.RETRY_SECONDS", 1.5)
+    freeze_at(proxy, point, thaw)
+    with pytest.raises(es_rank.EsRankError, match="Cannot reach the engine"):
+        shop.update(ROWS, client=proxy.client())
+    assert sum(bool(FREEZE_POINTS[point](request)) for request in proxy.requests) <= 2
+
+
+def test_requests_grow_again_after_an_outage(new_shop, proxy):
+    shop, failures = new_shop(shoes(1500)), iter([None] + [DROP] * 4)
+    proxy.fault = lambda request: next(failures, None) if request.updates else None
+    assert (
+        shop.update(graded(1500), client=proxy.client(max_retries=0), workers=1, settings={"tolerance": 0}).written
+        == 1500
+    )
+    sizes = [len(request.updates) for request in proxy.requests if request.updates]
+    assert min(sizes[:6]) < 10
+    assert max(sizes[6:]) > 150
 
 
 def test_updating_and_searching_call_no_cluster_api(shop, proxy):
     shop.update(ROWS, client=proxy.client())
     shop.ranker(proxy.client()).search(SHOES, query="shoes")
     first_parts = {request.path.split("/")[1] for request in proxy.requests}
-    assert first_parts <= {shop.name, shop.side, "_bulk", "_search"}
+    assert first_parts <= {shop.name, shop.side, "es_rank-*", "_search"}
 
 
 def test_a_node_of_two_restarts_in_mid_update(tmp_path, pytestconfig, expected):

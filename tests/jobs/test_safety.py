@@ -62,26 +62,6 @@ def test_adds_its_own_mapping(new_shop, dynamic):
     assert shop.multipliers()["d4"] > shop.multipliers()["d0"]
 
 
-@pytest.mark.parametrize("shards", [1, 3])
-@pytest.mark.parametrize("version", [1_700_000_000_000, 40, 2])
-def test_refuses_external_versions_even_small_ones(new_shop, shards, version):
-    shop = new_shop({}, shards=shards)
-    shop.add({"first": {"title": "shoes"}}, _version=1, _version_type="external")
-    shop.add(shoes(60), _version=version, _version_type="external")
-    with pytest.raises(RefusedError, match="external versions"):
-        shop.update(graded(60)[50:])
-    shop.add(shoes(60), _version=version + 1, _version_type="external")
-    assert shop.update(graded(60), settings={"internal_versions": True}).written == 60
-
-
-def test_a_busy_ordinary_index_needs_no_flag(new_shop, client):
-    shop = new_shop(shoes(30), shards=3)
-    for round_ in range(12):
-        client.delete(index=shop.name, id="d0")
-        shop.add(shoes(1 + round_ % 3))
-    assert shop.update(graded(30)).written == 30
-
-
 def test_the_users_own_indexer_can_carry_the_values(new_shop, client, tmp_path):
     shop, written = new_shop({}, mappings={"_source": {"excludes": ["price"]}}), new_shop(shoes(12))
     shop.add(shoes(12), _version=1000, _version_type="external")

@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import pytest
@@ -40,43 +41,46 @@ def page_of(lists, config, seed, start=0, size=10):
 
 
 @settings(max_examples=300)
-@given(DOCUMENTS, CONFIGS, st.integers(1, 20), st.integers(1, 20), st.integers())
-def test_pages_show_every_match_once_even_after_a_shorter_first_page(documents, config, first, size, seed):
-    lists, first = lists_of(documents, config), min(first, size)
-    pages = [page_of(lists, config, seed, 0, first)] + [
-        page_of(lists, config, seed, start, size) for start in range(first, len(documents), size)
-    ]
-    assert sorted(hit.key for page in pages for hit in page) == sorted(hit.key for hit in lists.organic)
-    assert all(page[0].slot == "organic" for page in pages if page)
+@given(DOCUMENTS, CONFIGS, st.lists(st.integers(1, 25), min_size=1), st.integers())
+def test_pages_of_any_sizes_show_every_match_once(documents, config, sizes, seed):
+    lists, shown = lists_of(documents, config), []
+    for size in itertools.cycle(sizes):
+        if not (page := page_of(lists, config, seed, len(shown), size)):
+            break
+        shown += page
+    assert sorted(hit.key for hit in shown) == sorted(hit.key for hit in lists.organic)
+    assert all(hit.slot == "organic" for hit in shown[:1])
 
 
 @settings(max_examples=300)
-@given(DOCUMENTS, CONFIGS, st.integers(2, 20), st.integers())
-def test_promotion_keeps_the_floor_the_guard_and_the_pins(documents, config, size, seed):
+@given(DOCUMENTS, CONFIGS, st.integers())
+def test_promotion_keeps_the_guard_and_the_pins(documents, config, seed):
     lists = lists_of(documents, config)
-    organic, page = lists.organic[:size], page_of(lists, config, seed, size=size)
-    if len(organic) < size:
-        return
-    guard = 0.5 * organic[-1].relevance
+    organic, page = lists.organic[:10], page_of(lists, config, seed)
     pins = [hit.key for hit in organic if hit.relevance > 10 * organic[-1].relevance]
     assert [hit.key for hit in page[: len(pins)]] == pins
-    assert all(hit.relevance >= guard for hit in page if hit.slot != "organic")
+    assert all(hit.relevance >= 0.5 * organic[-1].relevance for hit in page if hit.slot != "organic")
     assert not any(hit.head for hit in page if hit.slot == "tail")
-
-    fixed = organic[: max(len(pins), 1)]
-    available = sum(not hit.head for hit in organic) + sum(
-        not hit.head and hit.relevance >= guard for hit in lists.organic[size:]
-    )
-    assert sum(not hit.head for hit in page) >= min(
-        int(config.tail_floor * size), available, size - sum(hit.head for hit in fixed)
-    )
-    if not config.explore and sum(not hit.head for hit in organic) >= int(config.tail_floor * size):
+    if not config.explore and not any(hit.head for hit in organic):
         assert {hit.key for hit in page} == {hit.key for hit in organic}
 
 
-@pytest.mark.parametrize("size", [5, 10, 25])
+@settings(max_examples=300)
+@given(
+    st.lists(st.booleans(), min_size=60, max_size=60), CONFIGS, st.integers(0, 30), st.integers(1, 30), st.integers()
+)
+def test_any_page_has_its_floor_while_the_tail_lasts(in_head, config, start, size, seed):
+    documents = [(3, 9 - n / 10, head, n % 2 == 0, False) for n, head in enumerate(in_head)] + [
+        (2, 1, False, True, False)
+    ] * 80
+    page = page_of(lists_of(documents, config), config, seed, start, size)
+    is_first_place_head = start == 0 and page[0].head
+    assert sum(not hit.head for hit in page) >= min(int(config.tail_floor * size), size - is_first_place_head)
+
+
+@pytest.mark.parametrize("size", [10, 30])
 def test_logged_propensities_are_the_true_frequencies(size):
-    documents = [(3, 5, True, True, False)] * 25 + [(2 + n / 20, 1, False, False, n == 0) for n in range(12)]
+    documents = [(3, 5, True, True, False)] * 40 + [(2 + n / 40, 1, False, False, n == 0) for n in range(24)]
     config, sessions = Config(tail_floor=0), 4000
     lists = lists_of(documents, config)
     pages = [page_of(lists, config, seed, size=size) for seed in range(sessions)]

@@ -170,10 +170,9 @@ def test_the_body_and_the_rankers_cache_are_never_shared(shop):
         ("shoes", "must be a dict"),
     ],
 )
-def test_refuses_what_it_cannot_boost(shop, body, reason):
-    for method in (shop.ranker().rewrite, shop.ranker().search):
-        with pytest.raises(BodyError, match=reason):
-            method(body)
+def test_rewrite_refuses_what_it_cannot_boost(shop, body, reason):
+    with pytest.raises(BodyError, match=reason):
+        shop.ranker().rewrite(body)
 
 
 def test_top_level_knn_is_boosted_last_and_pins_not_at_all(shop):

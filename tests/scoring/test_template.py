@@ -63,7 +63,7 @@ def by_hand(shop, client, body):
     query = {"function_score": {"query": body["query"], "functions": es_rank.export(client, shop.name)["functions"]}}
     reply = shop.search(body | {"query": query})
     for hit in reply["hits"]["hits"] if "_source" not in body else ():
-        hit.get("_source", {}).pop("es_rank", None)
+        hit.get("_source", {}).pop("_es_rank", None)
     return reply
 
 

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+import es_rank
 from es_rank import RefusedError
 from tests.support.logs import event
 from tests.support.shop import PLAIN_PAGE, SHOES, ids, shoes
@@ -121,3 +122,27 @@ def test_another_key_cannot_silently_miss_a_person(shop, monkeypatch):
         with pytest.raises(RefusedError, match="ES_RANK_USER_KEY"):
             job()
     assert len(top(shop, user_id="fan@example.com")) == 10
+
+
+@pytest.mark.parametrize(
+    "recent", [None, 7, [None, "", "not-a-number", 3.5, 1, 4], iter([1])], ids=["none", "number", "mixed", "iterator"]
+)
+def test_one_callers_odd_input_affects_no_other_search(new_shop, recent):
+    shop = new_shop({key: source | {"sku": int(key[1:])} for key, source in shoes(12).items()})
+    settings = SETTINGS | {"id_field": "sku"}
+    shop.update([row | {"doc_id": row["doc_id"][1:]} for row in history()], settings=settings)
+    ranker = shop.ranker(**settings | PLAIN_PAGE)
+    page = ranker.search(SHOES, query="shoes", recent=recent)
+    assert page.ranked
+    assert (categories(page.hits) == {"c1"}) == (recent is not None)
+    assert ranker.search(SHOES, query="that shoe").ranked
+
+
+def test_uninstall_keeps_only_who_was_forgotten_and_says_so(shop):
+    shop.ranker().forget("fan@example.com")
+    shop.ranker().dismiss("user-s0", "category=c0")
+    assert "forgotten (1)" in es_rank.uninstall(shop.client, shop.name).notes[-1]
+    assert "category" not in stored(shop)
+    assert shop.ranker().search(SHOES).reason == "no_model"
+    shop.update(history(), settings=SETTINGS)
+    assert shop.ranker().interests("fan@example.com") == {} != shop.ranker().interests("user-s2")

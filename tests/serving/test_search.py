@@ -9,7 +9,7 @@ import pytest
 import es_rank
 from es_rank.scoring.body import without
 from tests.support.logs import count, write_jsonl
-from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, shoes, varied
+from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, own, shoes, varied
 
 BUSINESS = {
     "margin": {"w": 0.2, "field": "price", "high": 100},
@@ -74,7 +74,7 @@ def test_pages_equal_scoring_every_match(shop, settings):
             assert [hit["_score"] for hit in page.hits] == pytest.approx(
                 [hit["_score"] for hit in expected["hits"]], abs=1e-9, rel=1e-6
             )
-            assert [hit["_source"] for hit in page.hits] == [hit["_source"] for hit in expected["hits"]]
+            assert [hit["_source"] for hit in page.hits] == [own(hit)["_source"] for hit in expected["hits"]]
             assert page.response["hits"]["total"] == expected["total"]
 
 
@@ -221,7 +221,11 @@ def test_impressions_feed_the_next_update(new_shop, tmp_path):
 
 
 BODIES = {
-    "aggregations": {"aggs": {"c": {"terms": {"field": "category"}, "aggs": {"best": {"top_hits": {"size": 1}}}}}},
+    "aggregations": {
+        "aggs": {
+            "c": {"terms": {"field": "category"}, "aggs": {"best": {"top_hits": {"size": 1, "_source": ["price"]}}}}
+        }
+    },
     "post_filter": {
         "post_filter": {"term": {"category": "c1"}},
         "aggs": {"c": {"terms": {"field": "category"}}},
@@ -272,11 +276,13 @@ def test_the_users_body_keeps_working(shop, name):
     assert len(set(ids(page.hits))) == 10
     for hit in page.hits:
         alone = without(body, "aggs", "from") | {"post_filter": {"ids": {"values": [hit["_id"]]}}}
-        (own,) = shop.search(alone)["hits"]["hits"]
-        assert hit.keys() - {"_es_rank"} == own.keys()
-        assert without(hit, "_es_rank", "_score", "sort", "inner_hits") == without(own, "_score", "sort", "inner_hits")
+        (plain_hit,) = map(own, shop.search(alone)["hits"]["hits"])
+        assert hit.keys() - {"_es_rank"} == plain_hit.keys()
+        assert without(hit, "_es_rank", "_score", "sort", "inner_hits") == without(
+            plain_hit, "_score", "sort", "inner_hits"
+        )
         if name != "rescore":
-            assert hit["_es_rank"]["relevance"] == pytest.approx(own["_score"])
+            assert hit["_es_rank"]["relevance"] == pytest.approx(plain_hit["_score"])
     if name == "collapse":
         assert len({hit["fields"]["family"][0] for hit in page.hits}) == 10
         assert all(hit["inner_hits"]["more"]["hits"]["total"]["value"] == 40 for hit in page.hits)
@@ -303,7 +309,9 @@ def test_field_sorts_and_empty_pages_are_left_alone(shop, extra):
     response = shop.ranker().search(SHOES | extra, query="shoes").response
     for hit in response["hits"]["hits"]:
         assert hit.pop("_es_rank")["multiplier"] == 1
-    assert without(response, "took") == without(shop.search(SHOES | extra), "took")
+    plain = shop.search(SHOES | extra)
+    plain["hits"]["hits"] = list(map(own, plain["hits"]["hits"]))
+    assert without(response, "took") == without(plain, "took")
 
 
 def test_search_after_walks_every_match_once(shop):
@@ -336,14 +344,15 @@ def test_request_parameters_apply(shop, params):
         shop.search(ranker.rewrite(body, query="shoes"), **params),
     )
     assert [(hit["_id"], hit["_source"]) for hit in page.hits] == [
-        (hit["_id"], hit["_source"]) for hit in expected["hits"]["hits"]
+        (hit["_id"], own(hit)["_source"]) for hit in expected["hits"]["hits"]
     ]
     assert page.response["aggregations"] == expected["aggregations"]
 
 
 def test_the_kit_can_be_switched_off_for_one_request(shop):
     page = shop.ranker().search(SHOES, query="shoes", enabled=False)
-    assert [without(hit, "_es_rank") for hit in page.hits] == shop.search(SHOES)["hits"]["hits"]
+    assert [without(hit, "_es_rank") for hit in page.hits] == list(map(own, shop.search(SHOES)["hits"]["hits"]))
+    assert (page.ranked, page.reason) == (False, "disabled")
     assert len(page.impressions) == 10
 
 
@@ -354,6 +363,82 @@ def test_scores_on_any_scale_keep_their_order_and_their_caps(shop, factor):
     hits = ranker.search(body, query="red shoes").hits
     assert ids(hits) == ids(shop.search(ranker.rewrite(body, query="red shoes"))["hits"]["hits"])
     assert [hit["_es_rank"]["relevance"] / plain[hit["_id"]] for hit in hits] == pytest.approx([1] * 10)
+
+
+@pytest.mark.parametrize("boost", [1e-28, 1e-16, 1e-12, 1e5, 1e12, 1e30])
+def test_boosts_of_any_size_give_the_stated_order(shop, boost):
+    typed = {"match": {"title": {"query": "red shoes", "boost": boost}}}
+    family = {"constant_score": {"filter": {"term": {"family": "f3"}}, "boost": boost}}
+    ranker = shop.ranker(**PLAIN_PAGE)
+    multipliers = shop.multipliers({}, query="red shoes")
+    for query in (
+        typed,
+        {"bool": {"must": QUERIES["red shoes"], "should": family}},
+        {"bool": {"filter": QUERIES["shoes"], "should": typed}},
+        {"bool": {"should": [typed, {"term": {"family": "f3"}}]}},
+    ):
+        expected = {key: score * multipliers[key] for key, score in shop.scores({"query": query}).items()}
+        for _ in range(2):
+            hits = ranker.search({"query": query, "size": 50}, query="red shoes").hits
+            best = sorted(expected.values(), reverse=True)[:50]
+            assert [hit["_score"] for hit in hits] == pytest.approx(best, rel=1e-5, abs=0)
+            assert [expected[hit["_id"]] for hit in hits] == pytest.approx(best, rel=1e-5, abs=0)
+
+
+@pytest.mark.parametrize("window", [8, 35])
+def test_a_rescorer_that_lowers_scores_keeps_the_hits_that_it_never_saw_off_the_page(new_shop, window):
+    shop = new_shop(shoes(100))
+    shop.update(graded(100))
+    lowering = {"rescore_query": {"match_all": {"boost": 0.001}}, "score_mode": "multiply"}
+    body = SHOES | {"rescore": {"window_size": window, "query": lowering}, "size": 5}
+    seen = ids(shop.search(body | {"size": window})["hits"]["hits"])
+    ranker = shop.ranker()
+    assert set(ids(ranker.search(body, query="shoes").hits)) <= set(seen)
+    assert set(ids(shop.search(ranker.rewrite(body, query="shoes"))["hits"]["hits"])) <= set(seen)
+
+
+def test_paging_runs_on_past_a_closed_rescore_window(shop):
+    tripling = {"rescore_query": {"match_all": {"boost": 3}}, "score_mode": "multiply"}
+    body = {"query": QUERIES["few"], "rescore": {"window_size": 7, "query": tripling}}
+    plain, ranker = shop.scores(body), shop.ranker()
+    hits = [
+        hit for start in range(0, 40, 5) for hit in ranker.search(body | {"from": start, "size": 5}, query="shoes").hits
+    ]
+    assert sorted(ids(hits)) == sorted(plain)
+    assert {hit["_id"]: hit["_es_rank"]["relevance"] for hit in hits} == pytest.approx(plain)
+    assert {hit["_es_rank"]["multiplier"] > 1 for hit in hits} == {True, False}
+
+
+def test_a_bare_range_loses_no_hit(new_shop, client):
+    rng = random.Random(0)
+    documents = {f"d{n}": {"title": "shoes", "price": rng.random() * 100} for n in range(30_000)}
+    shop, cheap = new_shop(documents), {"range": {"price": {"lt": 90}}}
+    best = [key for key, source in documents.items() if 85 < source["price"] < 90][:10]
+    shop.update(
+        [count(key, 100, 90) for key in best] + [count(f"d{n}", 100, 1, query="other") for n in range(5000, 5100)]
+    )
+    client.indices.forcemerge(index=shop.name, max_num_segments=1)
+    client.indices.refresh(index=shop.name)
+    ranker = shop.ranker(**PLAIN_PAGE)
+    for body in (SHOES | {"post_filter": cheap}, {"query": cheap}):
+        for query in ("shoes", None):
+            rewritten = shop.search(ranker.rewrite(body, query=query))["hits"]["hits"]
+            assert set(ids(ranker.search(body, query=query).hits)) == set(ids(rewritten)) == set(best)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_filter_path_is_honoured_and_impressions_stay_whole(shop, enabled):
+    ranker = shop.ranker()
+    page = ranker.search(SHOES, query="shoes", enabled=enabled, filter_path="hits.hits._id")
+    assert page.response == {"hits": {"hits": [{"_id": each["doc_id"]} for each in page.impressions]}}
+    page = ranker.search(SHOES, query="shoes", enabled=enabled, filter_path=["-hits.hits._source.price"])
+    assert [hit["_source"].keys() for hit in page.hits] == [{"title", "category", "family"}] * 10
+
+
+def test_no_script_is_sent_when_w_is_0(shop, proxy):
+    ranker = shop.ranker(proxy.client(), w=0, business={"margin": {"w": 0, "field": "price"}})
+    assert all(ranker.search(SHOES | extra, query="shoes").ranked for extra in ({}, {"sort": ["_score", "price"]}))
+    assert not any(b"script" in request.body for request in proxy.requests)
 
 
 def test_body_fields_given_as_keywords_are_part_of_the_body(shop):

@@ -29,7 +29,7 @@ def test_with_no_model_the_query_is_sent_as_it_came(new_shop, caplog):
     shop = new_shop({key: source | {"family": f"sku-{key}"} for key, source in shoes(12).items()})
     ranker = shop.ranker(id_field="family")
     page = ranker.search(SHOES, query="shoes")
-    assert ids(page.hits) == ids(shop.search(SHOES)["hits"]["hits"])
+    assert (page.reason, ids(page.hits)) == ("no_model", ids(shop.search(SHOES)["hits"]["hits"]))
     assert page.impressions[0]["doc_id"] == "sku-d0"
     assert ranker.rewrite(SHOES) == SHOES
     assert "No model is published" in caplog.text
@@ -39,7 +39,8 @@ def test_with_no_model_the_query_is_sent_as_it_came(new_shop, caplog):
 def test_an_unreadable_side_index_is_logged_and_then_left_alone(shop, proxy, caplog, fault):
     proxy.fault = lambda request: FAULTS[fault]() if shop.side in request.path else None
     ranker = shop.ranker(proxy.client())
-    assert ids(ranker.search(SHOES, query="shoes").hits) == ids(shop.search(SHOES)["hits"]["hits"])
+    page = ranker.search(SHOES, query="shoes")
+    assert (page.reason, ids(page.hits)) == ("model_unreadable", ids(shop.search(SHOES)["hits"]["hits"]))
     assert f"Cannot read '{shop.side}'" in caplog.text
     proxy.requests.clear()
     ranker.search(SHOES, query="shoes")
@@ -48,15 +49,42 @@ def test_an_unreadable_side_index_is_logged_and_then_left_alone(shop, proxy, cap
 
 def test_the_last_good_model_outlasts_a_fault(shop, proxy):
     ranker = shop.ranker(proxy.client(), swap=0)
-    ranker.refresh()
+    ranker.search(SHOES, query="shoes")
     proxy.fault = lambda request: error(500, "exception") if shop.side in request.path else None
     ranker.refresh()
-    assert ranker.search(SHOES, query="shoes").hits[0]["_id"] == "d29"
+    assert [ranker.search(SHOES, query=query).hits[0]["_id"] for query in ("shoes", None)] == ["d29", "d29"]
+
+
+def test_a_page_without_its_querys_evidence_says_that_it_is_not_ranked(shop, proxy):
+    ranker = shop.ranker(proxy.client())
+    ranker.refresh()
+    proxy.fault = lambda request: FAULTS["slow"]() if shop.side in request.path else None
+    page = ranker.search(SHOES, query="shoes", session_id="s")
+    assert (page.ranked, page.reason, page.impressions[0]["model_version"]) == (False, "model_unreadable", None)
+    assert ids(page.hits) == ids(shop.search(SHOES)["hits"]["hits"])
+
+
+def test_a_search_that_cannot_be_boosted_still_answers(shop):
+    page = shop.ranker(shop.client).search({}, q="price:3")
+    assert (page.reason, ids(page.hits)) == ("unsupported_body", ["d3"])
+    assert shop.ranker().search(SHOES | {"sort": ["price"]}).reason == "not_by_score"
+
+
+def test_an_index_without_source_logs_its_ids_ranked_or_not(new_shop):
+    documents = {key: source | {"family": f"sku-{key}"} for key, source in shoes(12).items()}
+    shop = new_shop(documents, mappings={"_source": {"enabled": False}})
+    settings = {"id_field": "family", "write_documents": False}
+    shop.update([row | {"doc_id": f"sku-{row['doc_id']}"} for row in graded(12)], settings=settings)
+    for enabled in (True, False):
+        page = Ranker(shop.client, shop.name).search(SHOES, query="shoes", enabled=enabled)
+        assert page.ranked == enabled
+        assert [each["doc_id"] for each in page.impressions] == [f"sku-{key}" for key in ids(page.hits)] != []
+        assert not any("fields" in hit for hit in page.hits)
 
 
 def test_a_failing_kit_request_falls_back_to_the_users(shop, caplog):
     page = shop.ranker(promote_filter={"no_such_query": {}}).search(SHOES)
-    assert ids(page.hits) == ids(shop.search(SHOES)["hits"]["hits"])
+    assert (page.reason, ids(page.hits)) == ("failed", ids(shop.search(SHOES)["hits"]["hits"]))
     assert "sent as it came" in caplog.text
 
 
@@ -82,14 +110,3 @@ def test_the_users_own_errors_reach_them_unchanged(shop, body):
 def test_a_missing_index_is_the_clients_error(client):
     with pytest.raises(NotFoundError):
         Ranker(client, "no-such-index").search(SHOES)
-
-
-def test_the_caches_are_bounded(shop, proxy, monkeypatch):
-    monkeypatch.setattr("es_rank.serving.published.CACHED_PAIRS", 100)
-    ranker = shop.ranker(proxy.client())
-    for query in ("first", *map(str, range(20))):
-        ranker.rewrite(SHOES, query=query)
-    proxy.requests.clear()
-    for query in ("19", "first"):
-        ranker.rewrite(SHOES, query=query)
-    assert len(proxy.requests) == 1

@@ -6,6 +6,7 @@ from opensearchpy import helpers
 
 import es_rank
 from es_rank import Config, Ranker
+from es_rank.scoring.body import without
 from tests.support.logs import count, write_csv
 
 SHOES = {"query": {"match": {"title": "shoes"}}}
@@ -45,6 +46,11 @@ def varied(number, seed=0):
 
 def ids(hits):
     return [hit["_id"] for hit in hits]
+
+
+def own(hit):
+    """A plain client's hit, less es_rank's object."""
+    return hit | ({"_source": without(hit["_source"], "_es_rank")} if "_source" in hit else {})
 
 
 class Shop:

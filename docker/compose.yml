@@ -25,7 +25,7 @@ services:
     ports: ["127.0.0.1:9208:9200"]
   elasticsearch9:
     <<: *node
-    image: elasticsearch:9.1.3
+    image: elasticsearch:9.5.0
     environment: *elasticsearch
     ports: ["127.0.0.1:9209:9200"]
   opensearch2:

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import psutil
 
@@ -35,6 +35,11 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+def new_folder() -> str:
+    # Root's own temporary folder may be closed to the account that runs the node.
+    return tempfile.mkdtemp(prefix="es-rank-node-", dir="/tmp" if os.geteuid() == 0 else None)
+
+
 @dataclass(frozen=True)
 class Node:
     """A node's files and address. Its process is found through its folder, so any process can stop it."""
@@ -42,6 +47,7 @@ class Node:
     version: str
     port: int
     folder: str
+    engine: ClassVar[str] = "OpenSearch"
 
     @classmethod
     def create(
@@ -50,43 +56,52 @@ class Node:
         port: int | None = None,
         heap_mb: int = 1024,
         settings: Mapping[str, Any] | None = None,
-    ) -> "Node":
-        stock = installed(version) / "libexec/opensearch/config"
-        folder = Path(tempfile.mkdtemp(prefix="es-rank-node-", dir="/tmp" if os.geteuid() == 0 else None))
-        node = cls(version, port or free_port(), str(folder))
-        shutil.copytree(stock, folder / "config")
+    ) -> Self:
+        installed(version)  # first, so that a failed download leaves no folder behind
+        node = cls(version, port or free_port(), new_folder())
+        node.configure(heap_mb, settings or {})
+        return node
+
+    def configure(self, heap_mb: int, settings: Mapping[str, Any]) -> None:
+        """Fill the node's folder, and give it to the account that runs the node."""
+        stock, folder = self.home() / "config", Path(self.folder)
+        shutil.copytree(stock, folder / "config", dirs_exist_ok=True)
         for name in ("data", "logs", "tmp"):
             (folder / name).mkdir()
-        own = {"http.port": node.port, "path.data": f"{folder}/data", "path.logs": f"{folder}/logs"}
-        merged = _SETTINGS | own | {"transport.port": free_port()} | dict(settings or {})
-        (folder / "config/opensearch.yml").write_text(json.dumps(merged))
+        own = {"http.port": self.port, "path.data": f"{folder}/data", "path.logs": f"{folder}/logs"}
+        merged = _SETTINGS | own | {"transport.port": free_port()} | dict(settings)
+        (folder / f"config/{self.engine.lower()}.yml").write_text(json.dumps(merged))
         options = (stock / "jvm.options").read_text().replace("logs/", f"{folder}/logs/")
         (folder / "config/jvm.options").write_text(f"{options}\n-Xms{heap_mb}m\n-Xmx{heap_mb}m\n")
         if account := _unprivileged():
             for path in (folder, *folder.rglob("*")):
                 shutil.chown(path, account["user"], account["group"])
-        return node
 
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
+    def home(self) -> Path:
+        return installed(self.version) / "libexec/opensearch"
+
+    def environment(self) -> dict[str, str]:
+        return {
+            "PATH": os.defpath,
+            "OPENSEARCH_JAVA_HOME": str(installed(self.version) / "lib/jvm"),
+            "OPENSEARCH_PATH_CONF": f"{self.folder}/config",
+            "OPENSEARCH_TMPDIR": f"{self.folder}/tmp",
+        }
+
     def launch(self) -> None:
         """Start the process without waiting for it to answer."""
         if self._is_listening():
             raise EngineError(f"Port {self.port} is in use. Choose another with --port.")
-        prefix, folder = installed(self.version), Path(self.folder)
-        environment = {
-            "PATH": os.defpath,
-            "OPENSEARCH_JAVA_HOME": str(prefix / "lib/jvm"),
-            "OPENSEARCH_PATH_CONF": str(folder / "config"),
-            "OPENSEARCH_TMPDIR": str(folder / "tmp"),
-        }
+        folder = Path(self.folder)
         with (folder / "output.log").open("w") as output:
             process = subprocess.Popen(
-                [prefix / "libexec/opensearch/bin/opensearch"],
+                [self.home() / "bin" / self.engine.lower()],
                 cwd=folder,
-                env=environment,
+                env=self.environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -98,17 +113,19 @@ class Node:
 
     def wait(self) -> None:
         """Return once the node answers."""
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         deadline = time.monotonic() + START_SECONDS
         while self.process() and time.monotonic() < deadline:
-            with (
-                suppress(OSError),
-                direct.open(f"{self.url}/_cluster/health?wait_for_status=yellow", timeout=5),
-            ):
+            if self.is_ready():
                 return
             time.sleep(0.2)
         output = Path(self.folder, "output.log").read_text()[-1500:]
-        raise EngineError(f"OpenSearch {self.version} did not start. Its last output:\n{output}")
+        raise EngineError(f"{self.engine} {self.version} did not start. Its last output:\n{output}")
+
+    def is_ready(self) -> bool:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with suppress(OSError), direct.open(f"{self.url}/_cluster/health?wait_for_status=yellow", timeout=5):
+            return True
+        return False
 
     def process(self) -> psutil.Process | None:
         with suppress(FileNotFoundError, psutil.NoSuchProcess):

@@ -2,12 +2,15 @@
 
 import json
 import random
+import re
 
 import pytest
 
+import es_rank
 from tests.support.lifecycle import own_sources, ranked_ids, stages
 from tests.support.shop import PLAIN_PAGE, graded, ids, shoes
 
+pytestmark = pytest.mark.usefixtures("impatient")
 NUMBER = 30
 TARGET = [0.5, 0.25, 0.75]
 KNN_VECTOR = {"type": "knn_vector", "dimension": 3, "method": {"name": "hnsw", "engine": "lucene", "space_type": "l2"}}
@@ -85,16 +88,46 @@ def test_nested_dense_vectors_survive(new_shop, kit_client):
 
 
 @pytest.mark.needs("knn", "opensearch3")
-def test_documents_whose_vector_cannot_be_read_back_are_left_alone(new_shop, kit_client):
-    """OpenSearch 3.5 reads a derived vector with a capital in its name back as `1`."""
-    shop = new_shop(with_vectors("titleVector"), fields={"titleVector": KNN_VECTOR}, settings=knn_settings(True))
-    query = {"query": knn("titleVector")}
-    sources, scores = shop.sources(), shop.scores(query)
-    assert (len(scores), sources["d0"]["titleVector"]) == (NUMBER, 1)
+def test_reading_an_index_with_derived_vectors_leaves_it_searchable(new_shop, client, kit_client):
+    """On OpenSearch 3.5, the end of a scroll over ten adjacent documents closes their segment's vector file.
+
+    From then on gets, and searches that return a source, answer 503 until the index is closed and opened.
+    """
+    shop = new_shop(with_vectors(), fields={"vector": KNN_VECTOR}, settings=knn_settings(True))
+    log, sources = shop.log(graded(NUMBER)), shop.sources()
+    es_rank.check(log, client=kit_client, index=shop.name)
+    assert shop.sources() == sources
+    es_rank.update(kit_client, shop.name, log, dry_run=True)
+    assert shop.sources() == sources
+    about = {"client": kit_client, "index": shop.name, "estimator": "mips", "field": "vector"}
+    es_rank.judgments(log, shop.folder / "judged.csv", **about)
+    assert shop.sources() == sources
+
+
+@pytest.fixture
+def capitalised(new_shop):
+    return new_shop(with_vectors("titleVector"), fields={"titleVector": KNN_VECTOR}, settings=knn_settings(True))
+
+
+@pytest.mark.needs("knn", "opensearch3")
+def test_a_derived_vector_with_a_capital_in_its_name_survives(capitalised, kit_client):
+    assert_unharmed(capitalised, kit_client, knn("titleVector"))
+
+
+@pytest.mark.needs("knn", "opensearch3")
+def test_documents_whose_vector_cannot_be_read_back_are_left_alone(capitalised, proxy):
+    """OpenSearch 3.6 reads such a vector back as `1`. 3.5 does not, so the proxy plays that part."""
+
+    def as_on_3_6(request):
+        status, reply = proxy.forward(request)
+        return status, re.sub(rb'"titleVector":\[.*?\]', b'"titleVector":1', reply)
+
+    proxy.fault, query = as_on_3_6, {"query": knn("titleVector")}
+    sources, scores = capitalised.sources(), capitalised.scores(query)
     results = []
-    for result in stages(shop, kit_client, NUMBER):
+    for result in stages(capitalised, proxy.client(), NUMBER):
         assert (result.written, result.failed) == (0, 0)
-        assert (shop.sources(), shop.scores(query)) == (sources, scores)
+        assert (capitalised.sources(), capitalised.scores(query)) == (sources, scores)
         results.append(result)
     assert any("titleVector" in note for note in results[0].notes)
 

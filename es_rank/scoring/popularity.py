@@ -13,7 +13,9 @@ from es_rank.values import MAX_LIFT, NEUTRAL, ValueFields
 
 @cache
 def painless(transform: str, fields: ValueFields) -> str:
-    source = render("painless/popularity.j2", transform=transform, fields=fields.names("lift"), neutral=NEUTRAL, max_lift=MAX_LIFT)
+    source = render(
+        "painless/popularity.j2", transform=transform, fields=fields.names("lift"), neutral=NEUTRAL, max_lift=MAX_LIFT
+    )
     return " ".join(source.split())
 
 
@@ -47,4 +49,6 @@ class Popularity:
         """`scale × (1 + w·pop)` as a function_score function."""
         if not w:
             return {"weight": scale}
-        return {"script_score": {"script": {"source": painless(self.transform, fields), "params": self.params(w, scale)}}}
+        return {
+            "script_score": {"script": {"source": painless(self.transform, fields), "params": self.params(w, scale)}}
+        }

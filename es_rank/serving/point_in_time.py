@@ -40,7 +40,11 @@ class PointsInTime:
         if not model.last_writes:
             return False
         unwritten = [
-            [{"term": {"_index": write.index}}, {"ids": {"values": [write.id]}}, {"range": {"_seq_no": {"lt": write.seq_no}}}]
+            [
+                {"term": {"_index": write.index}},
+                {"ids": {"values": [write.id]}},
+                {"range": {"_seq_no": {"lt": write.seq_no}}},
+            ]
             for write in model.last_writes
         ]
         query = {"bool": {"should": [{"bool": {"filter": filters}} for filters in unwritten]}}

@@ -12,7 +12,7 @@ from tests.support.shop import PLAIN_PAGE, SHOES, graded, shoes
 
 
 def lift_mapped(spec):
-    return {"fields": {"es_rank": {"properties": {"lift": spec}}}}
+    return {"fields": {"_es_rank": {"properties": {"lift": spec}}}}
 
 
 @pytest.mark.parametrize(
@@ -24,9 +24,9 @@ def lift_mapped(spec):
         (lift_mapped({"type": "long"}), "mapped as long"),
         (lift_mapped({"type": "half_float"}), "half_float"),
         (lift_mapped({"type": "float", "doc_values": False}), "doc values"),
-        ({"fields": {"es_rank": {"type": "keyword"}}}, "plain object"),
-        ({"fields": {"es_rank": {"type": "nested"}}}, "plain object"),
-        ({"fields": {"es_rank": {"properties": {"mine": {"type": "text"}}}}}, "not one of"),
+        ({"fields": {"_es_rank": {"type": "keyword"}}}, "plain object"),
+        ({"fields": {"_es_rank": {"type": "nested"}}}, "plain object"),
+        ({"fields": {"_es_rank": {"properties": {"mine": {"type": "text"}}}}}, "not one of"),
     ],
 )
 def test_refuses_a_mapping_that_would_lose_data(new_shop, options, cause):
@@ -98,7 +98,7 @@ def test_the_users_own_indexer_can_carry_the_values(new_shop, client, tmp_path):
     assert shop.multipliers(query="shoes") == pytest.approx(written.multipliers(query="shoes"))
     values.save(tmp_path / "values.jsonl")
     lines = map(json.loads, (tmp_path / "values.jsonl").read_text().splitlines())
-    assert {line["doc_id"]: line["es_rank"] for line in lines} == written.values()
+    assert {line["doc_id"]: line["_es_rank"] for line in lines} == written.values()
 
 
 def test_routed_documents_are_found_and_never_duplicated(new_shop):
@@ -183,7 +183,7 @@ def test_an_overwritten_document_is_healed(new_shop):
     shop = new_shop(shoes(10))
     shop.update(graded(10))
     before = shop.values()
-    shop.add({"d9": {"title": "shoes"}, "d2": {"title": "shoes", "es_rank": {"lift": -7}}})
+    shop.add({"d9": {"title": "shoes"}, "d2": {"title": "shoes", "_es_rank": {"lift": -7}}})
     assert shop.update(graded(10)).written == 2
     assert {key: each["lift"] for key, each in shop.values().items()} == {
         key: each["lift"] for key, each in before.items()

@@ -82,7 +82,7 @@ def test_a_rerun_writes_nothing(new_shop, proxy):
     first = shop.update(graded(20))
     again = shop.update(graded(20), client=proxy.client())
     assert (first.written, again.written, again.unchanged, again.version) == (20, 0, 20, first.version)
-    assert not [each for each in proxy.requests if each.method == "PUT" or each.path == "/_bulk"]
+    assert not [each for each in proxy.requests if each.method == "PUT" or each.path.endswith("/_bulk")]
 
 
 def test_only_documents_that_move_past_the_tolerance_are_written(new_shop):
@@ -99,7 +99,7 @@ def test_only_es_rank_changes_and_no_document_is_created(new_shop):
     shop = new_shop(documents | {'q"\n\\': {"title": "shoes"}}, mappings={"_meta": {"mine": 1}})
     result = shop.update([*graded(8), count('q"\n\\', 1000, 900), count("x" * 600, 5, 1)])
     assert (result.unknown, result.written) == (4, 6)
-    assert {key: without(source, "es_rank") for key, source in shop.sources().items()} == documents | {
+    assert {key: without(source, "_es_rank") for key, source in shop.sources().items()} == documents | {
         'q"\n\\': {"title": "shoes"}
     }
     assert shop.client.indices.get_mapping(index=shop.name)[shop.name]["mappings"]["_meta"] == {"mine": 1}

@@ -92,11 +92,11 @@ class Shop:
         return {hit["_id"]: hit["_source"] for hit in self.search({"size": 10_000})["hits"]["hits"]}
 
     def values(self):
-        return {key: source["es_rank"] for key, source in self.sources().items() if "es_rank" in source}
+        return {key: source["_es_rank"] for key, source in self.sources().items() if "_es_rank" in source}
 
     def is_untouched(self):
         mapping = self.client.indices.get_mapping(index=self.name)[self.name]["mappings"]["properties"]
-        return not self.client.indices.exists(index=self.side) and "head" not in mapping.get("es_rank", {}).get(
+        return not self.client.indices.exists(index=self.side) and "head" not in mapping.get("_es_rank", {}).get(
             "properties", {}
         )
 

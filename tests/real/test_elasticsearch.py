@@ -153,7 +153,7 @@ def test_the_command_line(new_shop, client_of, node, tmp_path, monkeypatch, caps
         return json.loads(output)
 
     def best():
-        return run("search", "shoes")["hits"][0]["_id"]
+        return run("search", "shoes")["response"]["hits"]["hits"][0]["_id"]
 
     log = shop.log([row for age in range(4) for row in graded(12, age=age)])
     run("check", log)

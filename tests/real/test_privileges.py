@@ -8,7 +8,7 @@ import es_rank
 from es_rank import Config, EsRankError, Ranker
 from tests.serving.test_personal import SETTINGS, history
 from tests.support.lifecycle import reversed_grades
-from tests.support.roles import User, documented
+from tests.support.roles import documented, new_user
 from tests.support.shop import SHOES, graded, ids, shoes
 
 pytestmark = pytest.mark.needs("security")
@@ -98,7 +98,7 @@ TASKS = {
 
 @pytest.fixture(scope="module")
 def user(node):
-    return User(node)
+    return new_user(node)
 
 
 @pytest.fixture(params=[False, True], ids=["index", "alias"])
@@ -126,7 +126,7 @@ def test_the_role_is_enough_and_each_privilege_is_needed(node, user, new_site, t
             # A search that cannot read its model is answered plainly, which the task's assertions see.
             if not isinstance(error, EsRankError | AssertionError) and getattr(error, "status_code", None) != 403:
                 raise
-    assert not spare
+    assert not spare, spare
 
 
 LIMITS = {

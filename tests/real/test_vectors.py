@@ -14,7 +14,8 @@ pytestmark = pytest.mark.usefixtures("impatient")
 NUMBER = 30
 TARGET = [0.5, 0.25, 0.75]
 KNN_VECTOR = {"type": "knn_vector", "dimension": 3, "method": {"name": "hnsw", "engine": "lucene", "space_type": "l2"}}
-DENSE_VECTOR = {"type": "dense_vector", "dims": 3, "similarity": "l2_norm"}
+# The default quantises each segment apart, so that any write moves the scores a little.
+DENSE_VECTOR = {"type": "dense_vector", "dims": 3, "similarity": "l2_norm", "index_options": {"type": "hnsw"}}
 DERIVED = pytest.param(True, id="derived", marks=pytest.mark.needs("opensearch3"))
 STORED = pytest.param(False, id="stored")
 

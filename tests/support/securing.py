@@ -39,21 +39,26 @@ def opensearch(node):
 
 
 def elasticsearch(node):
-    config = _with_certificates(node)
-    name, password = node.admin
-    salt = os.urandom(32)
-    key = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, 1000, 32)
-    hashed = "$".join(["{PBKDF2}1000", base64.b64encode(salt).decode(), base64.b64encode(key).decode()])
-    (config / "users").write_text(f"{name}:{hashed}\n")
-    (config / "users_roles").write_text(f"superuser:{name}\n")
+    _with_certificates(node)
+    add_file_user(node, *node.admin, role="superuser")
     return {
         "xpack.license.self_generated.type": "trial",  # for field- and document-level security
         "xpack.security.enabled": True,
-        "xpack.security.authc.password_hashing.algorithm": "pbkdf2_1000",
+        "resource.reload.interval.high": "50ms",  # how often it looks at the files of users and roles
         "xpack.security.http.ssl.enabled": True,
         "xpack.security.http.ssl.certificate": "node.pem",
         "xpack.security.http.ssl.key": "node.key",
     }
+
+
+def add_file_user(node, name, password, role):
+    """Elastic's bare server lacks an analyser that its security index needs, so its users and roles are in files."""
+    salt = os.urandom(32)
+    key = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, 1000, 32)
+    hashed = "$".join(["{PBKDF2}1000", base64.b64encode(salt).decode(), base64.b64encode(key).decode()])
+    for file, line in (("users_roles", f"{role}:{name}"), ("users", f"{name}:{hashed}")):
+        with Path(node.folder, "config", file).open("a") as lines:
+            lines.write(f"{line}\n")
 
 
 def _with_certificates(node):

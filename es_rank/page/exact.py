@@ -130,8 +130,9 @@ class _Replies:
         cls, window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader
     ) -> "_Replies":
         raws = window["hits"]["hits"]
-        # Written so that NaN counts as an edge, and is then found to be out of range.
-        edges = [score / EDGE_SCALE for raw in raws if not (score := float(raw["_score"])) < LEAST_EDGE / 2]
+        # A score that overflowed and was then sunk is no number, which the engine gives as null.
+        scores = [math.inf if raw["_score"] is None else float(raw["_score"]) for raw in raws]
+        edges = [score / EDGE_SCALE for score in scores if score >= LEAST_EDGE]
         in_window = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
         scored = reader.hits(champions, boosted=True) if champions else []
         others = [hit for hit in in_window if not _is_champion(hit, shortcut.threshold, boost, reader)]

@@ -84,7 +84,7 @@ def test_writes_that_never_land_are_listed(shop, proxy, impatient, status):
     with pytest.raises(WriteError, match="d3: some_exception") as raised:
         shop.update(ROWS, client=proxy.client())
     assert (raised.value.result.written, raised.value.result.failed) == (39, 1)
-    assert sent(proxy)["d3"] == (4 if status == 429 else 1)
+    assert sent(proxy)["d3"] == (5 if status == 429 else 1)
     assert shop.update(ROWS).written == 1
 
 

@@ -31,7 +31,8 @@ def release(tmp_path_factory, url):
     if archive.returncode:
         pytest.skip(f"this checkout lacks commit {RELEASE}")
     folder = tmp_path_factory.mktemp("release")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
 
     def run(*lines):
         start = [

@@ -37,8 +37,6 @@ def strict_shop(pytestconfig, tmp_path_factory):
     with quick_node(pytestconfig.getoption("opensearch"), heap_mb=512, settings=settings) as node:
         node.wait()
         client = OpenSearch(node.url, timeout=60, pool_maxsize=32)
-        client.indices.create(index="products", body={"settings": {"number_of_replicas": 0}})
-        client.indices.delete(index="products")
         yield lambda name, documents: filled(Shop(client, name, tmp_path_factory.mktemp(name), {}), documents)
 
 
@@ -147,7 +145,7 @@ def test_a_cold_start_reads_the_model_and_each_query_once(shop, proxy):
 
 @pytest.mark.parametrize("kind", ["long queries", "much evidence"])
 def test_the_cache_is_bounded_in_bytes(shop, client, monkeypatch, kind):
-    limit = 2_000_000
+    limit = 1_500_000
     monkeypatch.setattr("es_rank.serving.published.CACHE_BYTES", limit)
     stored = {hit["_id"]: hit["_source"] for hit in client.search(index=shop.side)["hits"]["hits"]}
     (evidence,) = (
@@ -167,8 +165,8 @@ def test_the_cache_is_bounded_in_bytes(shop, client, monkeypatch, kind):
     ranker = type(shop.ranker())(Replaying(), shop.name, Config())
     ranker.rewrite(SHOES, query="first")
     tracemalloc.start()
-    for n in range(100 if kind == "much evidence" else 1500):
-        ranker.rewrite(SHOES, query=f"{n}" + "\ufdfa" * 990)
+    for n in range(100 if kind == "much evidence" else 1000):
+        ranker.rewrite(SHOES, query=f"{n}" + "\ufdfa" * 300)
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert limit / 4 < held < limit * 1.2

@@ -132,6 +132,19 @@ def with_ids(id_field: str | None, ids: list[str]) -> dict[str, Any]:
     return {"terms": {id_field: ids}} if id_field else {"ids": {"values": ids}}
 
 
+def filter_for(hits: list[dict[str, Any]]) -> dict[str, Any]:
+    """A filter for these very hits. An id may repeat in another index, or under another routing value."""
+    ids: dict[tuple[str, str | None], list[str]] = {}
+    for hit in hits:
+        ids.setdefault((hit["_index"], hit.get("_routing")), []).append(hit["_id"])
+    groups = []
+    for (index, routing), values in ids.items():
+        unrouted = {"bool": {"must_not": {"exists": {"field": "_routing"}}}}
+        routed = unrouted if routing is None else {"term": {"_routing": routing}}
+        groups.append({"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": values}}, routed]}})
+    return {"bool": {"should": groups}}
+
+
 def interest_name(field: str, value: object) -> str:
     return f"{field.removesuffix('.keyword')}={value}"
 

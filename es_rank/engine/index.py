@@ -67,6 +67,11 @@ class Index:
         return not self.is_set("index.disable_sequence_numbers")
 
     @property
+    def is_safe_to_scroll(self) -> bool:
+        """On OpenSearch 3.5 the end of a scroll closes the files of derived vectors, and searches then fail."""
+        return not self.fields_of({"knn_vector"})
+
+    @property
     def has_source(self) -> bool:
         source = self.mappings.get("_source", {})
         mode = self.settings.get("index.mapping.source.mode", source.get("mode", ""))

@@ -6,14 +6,41 @@ from contextlib import suppress
 from es_rank.engine.client import TIDYING_SECONDS, Engine, Json, path
 from es_rank.engine.index import Index
 from es_rank.errors import EngineError
+from es_rank.model import filter_for
 
 _KEEP_ALIVE = "5m"
 _OF_A_HIT = ("_index", "_id", "_routing", "_seq_no", "_primary_term", "fields", "_source")
 _WANTED = ",".join(["_scroll_id", "hits.total", *(f"hits.hits.{name}" for name in _OF_A_HIT)])
 
 
-def pages(engine: Engine, index: str, body: Json, size: int, **params: str) -> Iterator[list[Json]]:
-    """Every hit, or an error: a scroll cannot repeat a page, so the caller must start again."""
+def pages(
+    engine: Engine, name: str, indices: list[Index], body: Json, size: int, **params: str
+) -> Iterator[list[Json]]:
+    """Every hit, or an error. `indices` are those behind the name. A document written meanwhile may come twice."""
+    read = scroll if all(index.is_safe_to_scroll for index in indices) else _in_order_of_writing
+    return read(engine, name, body, size, **params)
+
+
+def _in_order_of_writing(engine: Engine, index: str, body: Json, size: int, **params: str) -> Iterator[list[Json]]:
+    """Slower than a scroll. A write moves a document later in this order, so none is missed."""
+    request = body | {"size": size, "sort": ["_seq_no"], "seq_no_primary_term": True, "track_total_hits": False}
+    last, read_at_last = -1, list[Json]()
+    while True:
+        # Documents of different shards share sequence numbers.
+        tied = {"bool": {"filter": {"term": {"_seq_no": last}}, "must_not": filter_for(read_at_last)}}
+        unread = {"bool": {"should": [{"range": {"_seq_no": {"gt": last}}}, *([tied] if read_at_last else [])]}}
+        query = {"bool": {"filter": [body.get("query", {"match_all": {}}), unread]}}
+        hits = search(engine, index, request | {"query": query}, **params)["hits"]["hits"]
+        if hits:
+            yield hits
+        if len(hits) < size:
+            return
+        last = hits[-1]["_seq_no"]
+        read_at_last = [hit for hit in (*read_at_last, *hits) if hit["_seq_no"] == last]
+
+
+def scroll(engine: Engine, index: str, body: Json, size: int, **params: str) -> Iterator[list[Json]]:
+    """A scroll cannot repeat a page, so after an error the caller must start again."""
     request = body | {"size": size, "sort": ["_doc"]}
     reply = engine.once(
         "POST",
@@ -24,7 +51,7 @@ def pages(engine: Engine, index: str, body: Json, size: int, **params: str) -> I
         filter_path=_WANTED,
         **params,
     )
-    scroll, left = reply.get("_scroll_id"), reply["hits"]["total"]["value"]
+    scroll_id, left = reply.get("_scroll_id"), reply["hits"]["total"]["value"]
     try:
         while hits := reply["hits"].get("hits"):
             yield hits
@@ -34,17 +61,17 @@ def pages(engine: Engine, index: str, body: Json, size: int, **params: str) -> I
                 reply = engine.once(
                     "POST",
                     "/_search/scroll",
-                    {"scroll": _KEEP_ALIVE, "scroll_id": scroll},
+                    {"scroll": _KEEP_ALIVE, "scroll_id": scroll_id},
                     filter_path=_WANTED,
                 )
             except EngineError as error:
                 # The scroll is gone if its node restarted.
                 raise (EngineError(str(error)) if error.status in (404, 500) else error) from error
-            scroll = reply.get("_scroll_id", scroll)
+            scroll_id = reply.get("_scroll_id", scroll_id)
     finally:
-        if scroll:
+        if scroll_id:
             with suppress(EngineError):  # it expires by itself
-                engine.within(TIDYING_SECONDS).once("DELETE", "/_search/scroll", {"scroll_id": [scroll]})
+                engine.within(TIDYING_SECONDS).once("DELETE", "/_search/scroll", {"scroll_id": [scroll_id]})
     if left:
         # A client that retries a dropped request skips a page without a word.
         raise EngineError(f"Reading '{index}' missed {left:,} documents. Check the cluster's health and rerun.")

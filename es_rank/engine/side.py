@@ -183,7 +183,7 @@ class SideIndex:
             self.engine.call("POST", path(self.name, "_refresh"))
 
     def _matching(self, body: Json) -> list[Json]:
-        return with_retries(lambda: [hit for hits in scan.pages(self.engine, self.name, body, 1000) for hit in hits])
+        return with_retries(lambda: [hit for hits in scan.scroll(self.engine, self.name, body, 1000) for hit in hits])
 
     def _create(self, settings: Json) -> None:
         mappings = _MAPPINGS | {"_meta": {"owner": OWNER, "ranks": self.index}}

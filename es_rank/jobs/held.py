@@ -35,7 +35,7 @@ def read_held(database: Database, target: Target, wanted: str, earlier: pa.Table
         database.put("earlier", earlier)
         listed = scans + (_unvalued(database, target) if is_unique and not everything else [])
         scans = _keep_unchanged(database, target, listed, first, spool)
-    if len(scans) == 1 == len(target.shard_numbers):
+    if len(scans) == 1 == len(target.shard_numbers) and all(index.is_safe_to_scroll for index in target.indices):
         scans = [Scan(0, scans[0].body | {"slice": {"id": str(n), "max": THREADS}}) for n in range(THREADS)]
     spool_documents(target, scans, spool / "first")
     if not everything:

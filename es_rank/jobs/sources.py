@@ -68,11 +68,12 @@ def day_number(now: When) -> int:
 
 def _download(engine: Engine, source: str, target: Path) -> LogFile:
     name = source.removeprefix(INDEX_PREFIX)
-    size = min(2000, *(index.max_window for index in describe(engine, name)))
+    indices = describe(engine, name)
+    size = min(2000, *(index.max_window for index in indices))
 
     def attempt() -> None:
         with target.open("wb") as file, bar(f"Fetching {name}", None, "events") as progress:
-            for hits in scan.pages(engine, name, {}, size):
+            for hits in scan.pages(engine, name, indices, {}, size):
                 file.writelines(orjson.dumps(hit.get("_source", {})) + b"\n" for hit in hits)
                 progress.update(len(hits))
 

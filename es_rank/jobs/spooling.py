@@ -73,7 +73,7 @@ def _spool(
             body["query"] = {"bool": {"filter": body["query"], "must_not": target.excluded}}
         params = scan.only_shard(shard, len(target.shard_numbers))
         with pq.ParquetWriter(f"{stem}-{number}.parquet", table([], shard).schema) as file:
-            for hits in scan.pages(target.engine, target.name, body, target.max_window, **params):
+            for hits in scan.pages(target.engine, target.name, target.indices, body, target.max_window, **params):
                 if stop.is_set():
                     return
                 file.write_table(table(hits, shard))

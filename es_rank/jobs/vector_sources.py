@@ -30,7 +30,7 @@ def from_index(target: Target, field: str | None, ids: list[str]) -> dict[str, A
     wanted, contents = [field] if field else texts, {}
     for named in lookups(target, ids):
         body = {"query": named, "_source": wanted, "docvalue_fields": listed(target.id_field)}
-        for hits in scan.pages(target.engine, target.name, body, min(500, target.max_window)):
+        for hits in scan.pages(target.engine, target.name, target.indices, body, min(500, target.max_window)):
             for hit in hits:
                 values = [value for name in wanted for value in _values_at(hit.get("_source", {}), name)]
                 is_text = any(isinstance(value, str) for value in values)

@@ -31,6 +31,7 @@ EDGE_SCALE = 2.0**110
 LEAST_RELEVANCE, MOST_RELEVANCE = 2.0**-46, 2.0**17
 LEAST_EDGE = LEAST_RELEVANCE * EDGE_SCALE
 
+_SUNK = 2.0**-12  # not 0, since infinity times 0 breaks the engine's sort
 _SPARE_HITS = 2
 _ROUNDING = 1e-6
 _TIED = 3e-7
@@ -72,7 +73,7 @@ def first_method(body: Json, depth: int, boost: Boost) -> Method:
 
 def window_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json:
     # The champions' search ranks the documents with evidence for this query, so here they sink.
-    sunk = [{"filter": boost.model.documents(list(boost.weights)), "weight": 0}] if boost.weights else []
+    sunk = [{"filter": boost.model.documents(list(boost.weights)), "weight": _SUNK}] if boost.weights else []
     multipliers = boost.wrap(MATCH_ALL, boost.document_functions + sunk)
     # The second rescorer scales every hit, and scales back all but each shard's last: its edge.
     rescore = [
@@ -130,9 +131,7 @@ class _Replies:
         cls, window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader
     ) -> "_Replies":
         raws = window["hits"]["hits"]
-        # A score that overflowed and was then sunk is no number, which the engine gives as null.
-        scores = [math.inf if raw["_score"] is None else float(raw["_score"]) for raw in raws]
-        edges = [score / EDGE_SCALE for score in scores if score >= LEAST_EDGE]
+        edges = [score / EDGE_SCALE for raw in raws if (score := float(raw["_score"])) >= LEAST_EDGE]
         in_window = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
         scored = reader.hits(champions, boosted=True) if champions else []
         others = [hit for hit in in_window if not _is_champion(hit, shortcut.threshold, boost, reader)]

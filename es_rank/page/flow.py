@@ -4,10 +4,11 @@ import math
 from collections.abc import Generator
 from typing import NamedTuple, TypeVar
 
+from es_rank.model import filter_for
 from es_rank.page import candidates, exact
 from es_rank.page.compose import Composer, ShortListError, organic_depth, promotes
 from es_rank.page.exact import SCORE_EVERY_MATCH, Method, Proved, Shortcut
-from es_rank.page.hit import Hit, Ranked, filter_for
+from es_rank.page.hit import Hit, Ranked
 from es_rank.page.personal import HEAD, Personal, personalised
 from es_rank.page.reading import Reader
 from es_rank.page.request import Mode, Request
@@ -191,7 +192,7 @@ class PageFlow:
         return {AGGREGATIONS: without(body, "from", "collapse", "sort", "search_after", *_ONCE) | {"size": 0}}
 
     def _fetched(self, hits: list[Hit]) -> Step[list[Hit]]:
-        query = {"bool": {"must": matching(self._body, floor=0), "filter": filter_for(hits)}}
+        query = {"bool": {"must": matching(self._body, floor=0), "filter": filter_for([hit.raw for hit in hits])}}
         body = without(self._body, "min_score", *_ONCE) | {"query": query, "size": len(hits), "track_total_hits": False}
         replies = yield {MAIN: self._reader.highlighting_theirs(self._reader.asking(body))}
         whole = {hit.identity: hit.raw for hit in self._reader.hits(replies[MAIN], boosted=False)}

@@ -41,15 +41,3 @@ NOTHING = Ranked([], complete=True)
 def first(fields: Json, name: str | None, default: Any) -> Any:
     values = fields.get(name) if name else None
     return values[0] if values else default
-
-
-def filter_for(hits: Sequence[Hit]) -> Json:
-    """A filter for these very documents. An id may repeat in another index, or under another routing value."""
-    ids: dict[tuple[str, str | None], list[str]] = {}
-    for hit in hits:
-        ids.setdefault((hit.raw["_index"], hit.raw.get("_routing")), []).append(hit.raw["_id"])
-    groups = []
-    for (index, routing), values in ids.items():
-        routed = [] if routing is None else [{"term": {"_routing": routing}}]
-        groups.append({"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": values}}, *routed]}})
-    return {"bool": {"should": groups}}

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from es_rank.page.hit import Hit, filter_for
+from es_rank.model import filter_for
+from es_rank.page.hit import Hit
 from es_rank.page.request import Request
 from es_rank.scoring.body import without
 from es_rank.scoring.boost import Json
@@ -24,7 +25,8 @@ def recording_search(body: Json, hits: list[Hit]) -> Json:
     """A search whose hits are the page's, in its order, for the plugin to record."""
     ubi = body["ext"]["ubi"]
     places = [
-        {"constant_score": {"filter": filter_for([hit]), "boost": len(hits) - place}} for place, hit in enumerate(hits)
+        {"constant_score": {"filter": filter_for([hit.raw]), "boost": len(hits) - place}}
+        for place, hit in enumerate(hits)
     ]
     return {
         "query": {"bool": {"should": places}} if places else {"match_none": {}},

@@ -6,13 +6,14 @@ import random
 import pytest
 
 from es_rank import Config
+from es_rank.engine import scan
 from es_rank.engine.side import SideIndex
 from es_rank.jobs.held import read_held
 from es_rank.jobs.storage import stored_fetched
 from es_rank.jobs.target import Target
 from es_rank.logs.database import scratch_database
 from tests.support.logs import count
-from tests.support.shop import graded, shoes
+from tests.support.shop import graded, ids, shoes
 
 
 def held(shop, settings):
@@ -84,3 +85,16 @@ def test_an_alias_that_routes_to_one_shard(new_shop, client):
     first, again = (shop.update(graded(20), index=f"{shop.name}-alias") for _ in range(2))
     assert first.written == len(shop.values()) > 10
     assert (again.written, again.unchanged, again.unknown) == (0, 20, 0)
+
+
+@pytest.mark.parametrize("size", [1, 2, 7])
+def test_reading_without_a_scroll_finds_each_document_once(new_shop, client, monkeypatch, size):
+    monkeypatch.setattr("es_rank.engine.index.Index.is_safe_to_scroll", False)
+    shop = new_shop(shoes(20), shards=4)
+    for routing in "abcd":
+        shop.add({"twin": {"title": "shoes"}}, _routing=routing)
+    target = Target.of(client, shop.name, Config())
+    pages = scan.pages(target.engine, shop.name, target.indices, {}, size)
+    assert sorted(hit["_id"] for hits in pages for hit in hits) == sorted(
+        ids(shop.search({"size": 99})["hits"]["hits"])
+    )

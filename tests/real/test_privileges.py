@@ -1,6 +1,7 @@
 """The roles in docs/privileges.md are enough, and hold nothing to spare."""
 
 import json
+import warnings
 
 import pytest
 
@@ -14,7 +15,7 @@ from tests.support.shop import SHOES, graded, ids, shoes
 pytestmark = pytest.mark.needs("security")
 FAN = "fan@example.com"
 # More documents than one request may return, so that reading them takes a scroll.
-NUMBER, WINDOW = 130, {"index.max_result_window": 120}
+NUMBER, WINDOW = 260, {"index.max_result_window": 120}
 WRITING = "Update, rollback and uninstall"
 
 
@@ -79,13 +80,29 @@ def update_and_undo(site, client):
 
 
 def inspect(site, client):
-    site.publish()
-    about, output = {"config": site.config}, site.shop.folder / "judged.csv"
-    es_rank.check(site.counts, client=client, index=site.name, **about)
-    es_rank.report(client, site.name, site.counts, **about)
-    es_rank.judgments(site.counts, output, estimator="mips", client=client, index=site.name, **about)
+    """Only the published settings say which column of this log holds the ids."""
+    rows = [row for age in range(4) for row in graded(NUMBER, age=age)]
+    log = site.shop.log([{key.replace("doc_id", "thing"): row[key] for key in row} for row in rows])
+    es_rank.update(site.admin, site.name, log, config=site.config.replace(columns={"doc_id": "thing"}))
+    es_rank.check(log, client=client, index=site.name)
+    es_rank.report(client, site.name, log)
+    es_rank.judgments(log, site.shop.folder / "judged.csv", estimator="mips", client=client, index=site.name)
     if site.config.w:  # tune tries values of w, which need Painless
-        es_rank.tune(client, site.name, site.counts, **about)
+        es_rank.tune(client, site.name, log)
+
+
+def perform(task, site, client):
+    """Fails also where the task ends well, but leaves a scroll open or leans on a deprecated grant."""
+
+    def open_contexts():
+        return site.admin.indices.stats(index=site.shop.name)["_all"]["total"]["search"]["open_contexts"]
+
+    before = open_contexts()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        TASKS[task](site, client)
+    # Elasticsearch 8 still lets `write` change a mapping, and warns that it will stop.
+    assert not [each for each in caught if "will not permit" in str(each.message)]
+    assert open_contexts() <= before
 
 
 TASKS = {
@@ -111,7 +128,7 @@ def new_site(new_shop, features, request):
 def test_the_role_is_enough_and_each_privilege_is_needed(node, user, new_site, task):
     site = new_site()
     user.give(site.role(node.engine, task))
-    TASKS[task](site, user.client)
+    perform(task, site, user.client)
 
     spare = []
     for place in range(len(site.role(node.engine, task))):
@@ -120,7 +137,7 @@ def test_the_role_is_enough_and_each_privilege_is_needed(node, user, new_site, t
         withheld = sorted(role, key=str)[place]
         user.give(role - {withheld})
         try:
-            TASKS[task](site, user.client)
+            perform(task, site, user.client)
             spare.append(withheld)
         except Exception as error:
             # A search that cannot read its model is answered plainly, which the task's assertions see.
@@ -157,15 +174,17 @@ def test_a_role_that_sees_part_of_the_index_erases_nothing(node, user, new_site,
     with pytest.raises(EsRankError) as refusal:
         site.update(user.client, site.counts)
     assert sources(site.shop) == before
-    assert isinstance(refusal.value, es_rank.RefusedError), refusal.value
+    errors = [refusal.value]
 
     for log in (site.counts, site.shop.log(reversed_grades(NUMBER))):
         site.update(site.admin, log)
     before = sources(site.shop)
     for undo in (es_rank.rollback, es_rank.uninstall):
-        with pytest.raises(EsRankError):
+        with pytest.raises(EsRankError) as refusal:
             undo(user.client, site.name)
         assert sources(site.shop) == before
+        errors.append(refusal.value)
+    assert all(isinstance(error, es_rank.RefusedError) for error in errors), errors
 
 
 def sources(shop):

@@ -51,6 +51,7 @@ class _ElasticsearchUser:
             name,
             Path(node.folder, "config/roles.yml"),
         )
+        self._admin = node.own_client().security
         add_file_user(node, name, password, role=name)
 
     def give(self, grants, limits=None):
@@ -65,6 +66,7 @@ class _ElasticsearchUser:
         while mark not in str(self.client.options(ignore_status=(401, 403)).security.get_user_privileges()):
             assert time.monotonic() < deadline, "Elasticsearch did not load the role"
             time.sleep(0.03)
+            self._admin.clear_cached_roles(name="*")  # it may have cached that there is no such role
 
 
 def _privileges(grants, on):

@@ -52,8 +52,13 @@ def check_whole_documents(engine: Engine, index: Index) -> None:
     Both engines bar such a role from partial updates, so try one on a document that does not exist.
     """
     probe = bulk.action("update", {"_id": uuid.uuid4().hex, "routing": "0"}, b'{"doc":{}}')
-    (answer,) = with_retries(lambda: bulk.post(engine, index.name, [probe]))
-    if (reason := bulk.result_of(answer, 0).reason).startswith("security_exception") or "FLS" in reason:
+    try:
+        (answer,) = with_retries(lambda: bulk.post(engine, index.name, [probe]))
+        reason = bulk.result_of(answer, 0).reason
+    except EngineError as error:  # OpenSearch turns down the whole request
+        if "security_exception" not in (reason := str(error)):
+            raise
+    if "security_exception" in reason:
         raise RefusedError(
             f"Nothing was written to '{index.name}': this role may not update its documents ({reason}). "
             "Use one with the privileges in docs/privileges.md, and no field- or document-level security."

@@ -90,7 +90,7 @@ def respelling_hazard(index: Index, value: Any, field: str = "") -> str | None:
     spec = index.all_fields.get(field, {})
     kind = spec.get("type", "object")
     if kind in _VECTORS:
-        # OpenSearch before 3.7 gives a 1 in place of a derived vector whose name has a capital.
+        # OpenSearch 3.6 gives a 1 in place of a derived vector whose name has a capital.
         return f"the engine does not give its vector `{field}` back" if isinstance(value, int | float) else None
     if kind not in ("object", "nested"):
         is_spelt = kind not in _BY_VALUE or "fields" in spec or "copy_to" in spec

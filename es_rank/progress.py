@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-log = logging.getLogger("es_rank")
+from es_rank.log import log
 
 
 def bar(label: str, total: int | None, unit: str, items: Iterable[Any] | None = None) -> "tqdm[Any]":

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from es_rank import Config, ConfigError
-from es_rank.model import normalise_query
+from es_rank.stored.queries import normalise_query
 
 
 @pytest.mark.parametrize(

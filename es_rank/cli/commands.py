@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import es_rank
 from es_rank.cli.printing import as_json, as_text
 from es_rank.config import SEARCH_SETTINGS, Config
-from es_rank.engine.client import Engine, Json, explain
+from es_rank.dsl import Json
+from es_rank.engine.client import Engine, explain
 from es_rank.engine.index import describe
 from es_rank.errors import BodyError, ConfigError, EsRankError
-from es_rank.jobs.settings import published_settings
-from es_rank.progress import log
+from es_rank.log import log
+from es_rank.publish.settings import published_settings
 from es_rank.scoring.body import any_field, with_query
 
 THRESHOLD_CROSSED = 3

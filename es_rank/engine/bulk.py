@@ -12,10 +12,11 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import orjson
 
-from es_rank.engine.client import Engine, Json, is_transient, path, reason_in, retry_pauses
+from es_rank.dsl import Json
+from es_rank.engine.client import Engine, is_transient, path, reason_in, retry_pauses
 from es_rank.engine.threads import in_parallel
 from es_rank.errors import EngineError
-from es_rank.model import Write
+from es_rank.stored.model import Write
 
 FIRST_ITEMS, MAX_ITEMS = 50, 2000
 MAX_BYTES = 2_000_000  # small hosted clusters accept 10 MiB

@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 import orjson
 
+from es_rank.dsl import Json
 from es_rank.errors import EngineError
 
-Json = dict[str, Any]
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 30
@@ -108,7 +108,7 @@ class Engine:
         """Replies come as the engine's own text. Parsing would turn 1.10 into 1.1."""
         return replace(self, parses_replies=False)
 
-    def once(self, method: str, target: str, body: Json | bytes | None = None, /, **params: Any) -> Any:
+    def once(self, method: str, endpoint: str, body: Json | bytes | None = None, /, **params: Any) -> Any:
         """One request. A body in bytes is NDJSON."""
         headers = {"accept": "application/json"}
         if body is not None:
@@ -120,20 +120,20 @@ class Engine:
             if is_elasticsearch(self.client):
                 client = self.client.options(request_timeout=timeout)
                 client._transport = transport
-                return body_of(client.perform_request(method, target, params=query, headers=headers, body=body))
+                return body_of(client.perform_request(method, endpoint, params=query, headers=headers, body=body))
             timed = query | {"request_timeout": timeout}
-            return transport.perform_request(method, target, params=timed, headers=headers, body=body)
+            return transport.perform_request(method, endpoint, params=timed, headers=headers, body=body)
         except Exception as error:  # the two clients' errors share no base class
-            raise explain(error, f"{method} {target}") from error
+            raise explain(error, f"{method} {endpoint}") from error
 
-    def call(self, method: str, target: str, body: Json | None = None, /, **params: Any) -> Any:
+    def call(self, method: str, endpoint: str, body: Json | None = None, /, **params: Any) -> Any:
         """A request that is safe to repeat."""
-        return with_retries(lambda: self.once(method, target, body, **params))
+        return with_retries(lambda: self.once(method, endpoint, body, **params))
 
-    def find(self, method: str, target: str, body: Json | None = None, /, **params: Any) -> Any:
+    def find(self, method: str, endpoint: str, body: Json | None = None, /, **params: Any) -> Any:
         """The same, with None for 404."""
         try:
-            return self.call(method, target, body, **params)
+            return self.call(method, endpoint, body, **params)
         except EngineError as error:
             if error.status != 404:
                 raise

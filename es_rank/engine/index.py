@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from es_rank.config import Config
-from es_rank.engine.client import Engine, Json, path
+from es_rank.dsl import MAX_DEPTH, Json
+from es_rank.engine.client import Engine, path
 from es_rank.errors import ConfigError, EngineError
-from es_rank.model import MAX_DEPTH
-from es_rank.values import FIELD_TYPES, FORMAT_1_OBJECT, OBJECT, ValueFields
+from es_rank.stored.values import FIELD_TYPES, FORMAT_1_OBJECT, OBJECT, ValueFields
 
 INTEGER_RANGES = {"unsigned_long": range(2**64)} | {
     name: range(-(2**bits), 2**bits) for name, bits in (("byte", 7), ("short", 15), ("integer", 31), ("long", 63))

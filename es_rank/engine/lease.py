@@ -10,10 +10,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from es_rank.engine.client import TIDYING_SECONDS, Engine, Json, path, with_retries
-from es_rank.engine.side import LEASE_ID, SideIndex
+from es_rank.dsl import Json
+from es_rank.engine.client import TIDYING_SECONDS, Engine, path, with_retries
+from es_rank.engine.side import SideIndex
 from es_rank.errors import EngineError, RefusedError
-from es_rank.progress import log
+from es_rank.log import log
+from es_rank.stored.names import LEASE_ID
 
 RENEW_SECONDS = 1.0
 EXPIRY_SECONDS = 5.0

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import msgspec
 import orjson
 
+from es_rank.dsl import Json
 from es_rank.engine import bulk, safety
 from es_rank.engine.bulk import Fate, Result
-from es_rank.engine.client import Engine, Json, path, reason_in, with_retries
+from es_rank.engine.client import Engine, path, reason_in, with_retries
 from es_rank.engine.index import Index
 from es_rank.engine.safety import Way
 from es_rank.errors import EngineError, RefusedError
-from es_rank.values import OBJECT, Values
+from es_rank.stored.values import OBJECT, Values
 
 # A document is written this soon after it was read, or read again. Add a request's time-out, and the engine still
 # remembers a delete that came between.

@@ -6,10 +6,10 @@ from enum import Enum, auto
 from typing import Any
 
 from es_rank.config import Config
-from es_rank.engine.client import Json
+from es_rank.dsl import Json
 from es_rank.engine.index import NUMBER_TYPES, Index
 from es_rank.errors import RefusedError
-from es_rank.values import FIELD_TYPES, OBJECT
+from es_rank.stored.values import FIELD_TYPES, OBJECT
 
 # A write at a document's own version is refused only while the engine remembers that it was deleted.
 MIN_DELETE_MEMORY_SECONDS = 60

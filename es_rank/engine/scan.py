@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from es_rank.engine.client import TIDYING_SECONDS, Engine, Json, path
+from es_rank.dsl import Json, filter_for
+from es_rank.engine.client import TIDYING_SECONDS, Engine, path
 from es_rank.engine.index import Index
 from es_rank.errors import EngineError
-from es_rank.model import filter_for
 
 _KEEP_ALIVE = "5m"
 _OF_A_HIT = ("_index", "_id", "_routing", "_seq_no", "_primary_term", "fields", "_source")

@@ -1,0 +1,1 @@
+"""A throwaway OpenSearch on this machine."""

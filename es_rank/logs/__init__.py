@@ -1,0 +1,1 @@
+"""Log files, event indices and rollups, reduced to daily counts."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_rank.logs.database import Database
+from es_rank.tables.database import Database
 
 # One source repeats another if it shares this much of its rows' hours.
 REPEATED = 0.5

@@ -12,10 +12,10 @@ import duckdb
 from es_rank.config import Config
 from es_rank.errors import LogError
 from es_rank.logs import dates, layout, rollups
-from es_rank.logs.database import Database
 from es_rank.logs.files import LogFile
 from es_rank.logs.layout import Layout
-from es_rank.model import SLOTS
+from es_rank.stored.model import SLOTS
+from es_rank.tables.database import Database
 
 MAX_LINE_BYTES = 2_000_000
 MAX_POSITION = 10_000
@@ -37,7 +37,7 @@ class FileSummary:
 
 
 @dataclass
-class Reading:
+class FilesRead:
     """What was found in the files, before any counting."""
 
     files: list[FileSummary] = field(default_factory=list)
@@ -47,9 +47,9 @@ class Reading:
     searches_without_ids: int = 0  # that list their hits by something else, and have no other record of them
 
 
-def read(database: Database, files: Iterable[LogFile], config: Config, *, allow_nothing: bool = False) -> Reading:
-    database.run("schema")
-    reading = Reading()
+def read(database: Database, files: Iterable[LogFile], config: Config, *, allow_nothing: bool = False) -> FilesRead:
+    database.run("logs/schema")
+    reading = FilesRead()
     for file in files:
         try:
             _read_file(database, file.unpacked(database.folder), config, reading)
@@ -85,7 +85,7 @@ def _cause(error: Exception) -> str:
     return str(error).splitlines()[0].rstrip(".")
 
 
-def _read_file(database: Database, file: LogFile, config: Config, reading: Reading) -> None:
+def _read_file(database: Database, file: LogFile, config: Config, reading: FilesRead) -> None:
     head = file.head()
     if head.startswith(b"PAR1"):
         described = database.rows("DESCRIBE FROM read_parquet(?, hive_partitioning = false)", file.pattern)
@@ -107,13 +107,13 @@ def _read_file(database: Database, file: LogFile, config: Config, reading: Readi
         _load(database, file.with_one_line_ending(database.folder), found, config, reading)
 
 
-def _load(database: Database, file: LogFile, found: Layout, config: Config, reading: Reading) -> None:
+def _load(database: Database, file: LogFile, found: Layout, config: Config, reading: FilesRead) -> None:
     number, summary = len(reading.files) - 1, reading.files[-1]
     values = {"file": file, "layout": found, "max_line": MAX_LINE_BYTES, "max_position": MAX_POSITION}
     actions = {re.sub(r"[\s_-]", "", name.lower()): _BITS[to] for name, to in (_ACTIONS | config.actions).items()}
     formats = dates.formats(_day_first(database, file.head(), config, values))
     database.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
-    template = "read_searches" if found.shape in ("ubi", "metarank") else "read_native"
+    template = "logs/read_searches" if found.shape in ("ubi", "metarank") else "logs/read_native"
     inserted = database.run(
         template,
         **values,
@@ -124,7 +124,7 @@ def _load(database: Database, file: LogFile, found: Layout, config: Config, read
         personal=config.lambda_max > 0,
     )
     summary.rows = inserted.fetchall()[0][0]
-    if template == "read_searches":
+    if template == "logs/read_searches":
         summary.rows += database.value("SELECT count(*) FROM records WHERE hits IS NOT NULL")
         named = "SELECT id_field, count(*) FROM records WHERE kind > 0 AND id_field IS NOT NULL GROUP BY ALL"
         reading.id_fields.update(dict(database.rows(named)))
@@ -139,7 +139,7 @@ def _day_first(database: Database, head: bytes, config: Config, values: dict[str
     is_text = "timestamp" in found.columns and found.types.get("timestamp", "VARCHAR") == "VARCHAR"
     if config.day_first is not None or not (in_head and is_text):
         return config.day_first
-    ((first, second, ambiguous),) = database.run("date_order", **values, pattern=dates.UNORDERED).fetchall()
+    ((first, second, ambiguous),) = database.run("logs/date_order", **values, pattern=dates.UNORDERED).fetchall()
     return None if first is None else dates.is_day_first(first, second, ambiguous)
 
 
@@ -154,7 +154,7 @@ def _take_rejects(database: Database, summary: FileSummary) -> None:
     summary.example = (example or "").split("\n")[0]
 
 
-def _take_remarks(database: Database, table: str, reading: Reading) -> None:
+def _take_remarks(database: Database, table: str, reading: FilesRead) -> None:
     remarks = database.rows(
         f"""SELECT file, min(remark), count(*) FROM {table} WHERE remark IS NOT NULL
             GROUP BY file, CASE WHEN remark LIKE '?%' THEN remark END"""
@@ -169,7 +169,7 @@ def _take_remarks(database: Database, table: str, reading: Reading) -> None:
         database.execute(f"DELETE FROM {table} WHERE remark IS NOT NULL")
 
 
-def _count_positions_from_one(database: Database, table: str, reading: Reading) -> None:
+def _count_positions_from_one(database: Database, table: str, reading: FilesRead) -> None:
     # A few zeros among many ones are a placeholder, not the top of the page.
     database.execute(
         f"""CREATE OR REPLACE TABLE bases AS

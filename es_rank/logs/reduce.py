@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from es_rank.config import Config
-from es_rank.logs.database import Database, statement
 from es_rank.logs.overlaps import drop_overlaps
-from es_rank.model import normalise_query
+from es_rank.stored.queries import normalise_query
+from es_rank.tables.database import Database, statement
 
 # A person's day is a bot's when it passes one of these limits and is far above that day's median too.
 BOT_LIMITS = {"max_shown": 2000, "max_engaged": 100, "max_repeats": 10, "times_typical": 10}
@@ -17,7 +17,7 @@ TO_COUNTS = ("people", "counts", "event_spans")
 
 
 @dataclass(frozen=True)
-class Reduction:
+class Totals:
     """What was counted and what was set aside. Impressions and clicks are those left without duplicates."""
 
     impressions: int
@@ -40,17 +40,17 @@ def step_values(config: Config, *, has_rankings: bool) -> dict[str, int]:
 def prepare(database: Database) -> None:
     """What needs nothing from other files."""
     if database.value("SELECT count(*) - count(search) FROM events"):
-        database.run("unsearched")
+        database.run("logs/unsearched")
     _normalise_queries(database)
 
 
-def reduce(database: Database, config: Config) -> Reduction:
+def reduce(database: Database, config: Config) -> Totals:
     values = step_values(config, has_rankings=bool(database.value("SELECT count(*) FROM rankings")))
 
     def run(steps: tuple[str, ...]) -> None:
         for step in steps:
             kind = "VIEW" if step == "identified" else "TABLE"
-            database.execute(f"CREATE {kind} {step} AS {statement(f'reduce/{step}', **values)}")
+            database.execute(f"CREATE {kind} {step} AS {statement(f'logs/reduce/{step}', **values)}")
 
     prepare(database)
     run(TO_SHOWINGS)
@@ -62,16 +62,16 @@ def reduce(database: Database, config: Config) -> Reduction:
            UNION SELECT person, user_id FROM rankings WHERE person = person_of(user_id);
            DROP TABLE events"""
     )
-    ((repeated_rows,),) = database.run("drop_repeated_counts").fetchall()
+    ((repeated_rows,),) = database.run("logs/drop_repeated_counts").fetchall()
     overlapping_days = drop_overlaps(database)
     run(TO_COUNTS)
-    database.derive("person_clicks")
-    database.run("add_counted")
+    database.execute(f"CREATE TABLE person_clicks AS {statement('logs/person_clicks')}")
+    database.run("logs/add_counted")
     overlapping_days |= {day for (day,) in database.rows("SELECT DISTINCT ms // 86400000 FROM shared WHERE merged")}
-    totals = database.arrow(statement("totals")).to_pylist()[0]
+    totals = database.arrow(statement("logs/totals")).to_pylist()[0]
     database.execute("DROP TABLE showings; DROP TABLE rolled; DROP TABLE tallies; DROP TABLE shared")
     totals = {name: int(total or 0) for name, total in totals.items()}
-    return Reduction(**totals, duplicates=logged - kept + repeated_rows, overlapping_days=len(overlapping_days))
+    return Totals(**totals, duplicates=logged - kept + repeated_rows, overlapping_days=len(overlapping_days))
 
 
 def _normalise_queries(database: Database) -> None:
@@ -83,8 +83,8 @@ def _normalise_queries(database: Database) -> None:
     # Numbered in sorted order, so that the order of the logs changes nothing.
     numbers = {text: number for number, text in enumerate(sorted(set(filter(None, texts))))}
     by_spelling = pa.array([numbers.get(text or "") for text in texts], pa.int32())
-    database.put("spellings", {"spelling": spellings, "query": by_spelling})
-    database.put(
+    database.register("spellings", {"spelling": spellings, "query": by_spelling})
+    database.register(
         "query_texts",
         {"query": pa.array(numbers.values(), pa.int32()), "text": pa.array(numbers.keys(), pa.string())},
     )

@@ -6,10 +6,10 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from es_rank.errors import LogError
-from es_rank.logs.database import Database, statement
 from es_rank.logs.files import LogFile
 from es_rank.logs.layout import ROLLUP_MARK
 from es_rank.rendering import sql_text
+from es_rank.tables.database import Database, statement
 
 FORMAT = 1
 
@@ -29,7 +29,7 @@ def check_dated(database: Database, undated: str = "SELECT count(*) - count(day)
 
 
 def selection(spans: str) -> str:
-    return statement("reduce/rollup", format=FORMAT, mark=ROLLUP_MARK, spans=spans)
+    return statement("logs/reduce/rollup", format=FORMAT, mark=ROLLUP_MARK, spans=spans)
 
 
 def write(database: Database, path: Path) -> None:
@@ -44,5 +44,5 @@ def load(database: Database, file: LogFile, number: int) -> int:
         raise LogError(f"it is a rollup of format {found}, and this es_rank reads {FORMAT}. Upgrade es_rank")
     dated = f"(SELECT {number} AS file, date - DATE '1970-01-01' AS day, * EXCLUDE (date, {ROLLUP_MARK}) FROM {source})"
     database.execute(f"INSERT INTO rolled_spans SELECT DISTINCT file, day, first_ms, last_ms, hour_rows FROM {dated}")
-    counts = f"SELECT * EXCLUDE (first_ms, last_ms, hour_rows) FROM {dated}"
+    counts = f"SELECT * EXCLUDE (first_ms, last_ms, hour_rows, crowd, fans), crowd AS viewer_bits, fans AS clicker_bits FROM {dated}"
     return int(database.value(f"INSERT INTO rolled BY NAME {counts}"))

@@ -11,9 +11,9 @@ from sqlglot import exp
 from es_rank.config import Config
 from es_rank.errors import LogError
 from es_rank.logs import reduce, rollups
-from es_rank.logs.database import scratch_database, statement
 from es_rank.logs.files import LogFile
 from es_rank.logs.read import read
+from es_rank.tables.database import scratch_database, statement
 
 _COLUMNS = (
     "ms long, search long, person long, query string, doc_id string, position int, "
@@ -46,7 +46,7 @@ def write_rollup(session: Any, files: list[LogFile], config: Config, output: Pat
         session.table("spellings").createOrReplaceTempView("query_texts")
         values = reduce.step_values(config, has_rankings=not session.table("rankings").isEmpty())
         for step in (*reduce.TO_SHOWINGS, *reduce.TO_COUNTS):
-            table = session.sql(_for_spark(statement(f"reduce/{step}", **values)))
+            table = session.sql(_for_spark(statement(f"logs/reduce/{step}", **values)))
             # Later steps read these several times. A checkpoint also keeps Spark's plans short.
             (table.localCheckpoint() if step in ("showings", "people") else table).createOrReplaceTempView(step)
         # One file holds each day whole, as it would in a rollup made on one machine.

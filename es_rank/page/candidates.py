@@ -3,11 +3,12 @@
 import math
 
 from es_rank.config import Config
+from es_rank.dsl import Json, listed
 from es_rank.page.compose import BLOCK, MIN_POOL, NEW, TAIL, UNCERTAIN, Candidates, most_tail_hits, pool_size
 from es_rank.page.hit import NOTHING, Hit, Ranked
-from es_rank.page.reading import Reader
-from es_rank.scoring.body import listed, matching
-from es_rank.scoring.boost import Boost, Json
+from es_rank.page.hit_reader import Reader
+from es_rank.scoring.body import matching
+from es_rank.scoring.boost import Boost
 
 PROMOTABLE = ""  # a name that no business signal can have
 NEARBY_HITS = 2 * BLOCK

@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from es_rank.config import Config
-from es_rank.model import normalise_query
 from es_rank.page import explore
 from es_rank.page.explore import Belief
 from es_rank.page.hit import Hit, Ranked
 from es_rank.scoring.boost import Boost
+from es_rank.stored.queries import normalise_query
 
 BLOCK = 10
 MIN_POOL = 6

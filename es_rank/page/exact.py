@@ -13,11 +13,12 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import Final, Literal, NamedTuple
 
+from es_rank.dsl import MATCH_ALL, Json
 from es_rank.page.hit import Hit
-from es_rank.page.reading import Reader
-from es_rank.scoring.body import MATCH_ALL, clauses, matching, rescorer
-from es_rank.scoring.boost import Boost, Json
-from es_rank.values import NEUTRAL
+from es_rank.page.hit_reader import Reader
+from es_rank.scoring.body import clauses, matching, rescorer
+from es_rank.scoring.boost import Boost
+from es_rank.stored.values import NEUTRAL
 
 WINDOW = 120
 WIDE_WINDOW = 2000

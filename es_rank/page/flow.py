@@ -4,16 +4,16 @@ import math
 from collections.abc import Generator
 from typing import NamedTuple, TypeVar
 
-from es_rank.model import filter_for
+from es_rank.dsl import Json, filter_for, without
 from es_rank.page import candidates, exact
 from es_rank.page.compose import Composer, ShortListError, organic_depth, promotes
 from es_rank.page.exact import SCORE_EVERY_MATCH, Method, Proved, Shortcut
 from es_rank.page.hit import Hit, Ranked
+from es_rank.page.hit_reader import Reader
 from es_rank.page.personal import HEAD, Personal, personalised
-from es_rank.page.reading import Reader
 from es_rank.page.request import Mode, Request
-from es_rank.scoring.body import closed_window, matching, rewrite, without
-from es_rank.scoring.boost import Boost, Json
+from es_rank.scoring.body import closed_window, matching, rewrite
+from es_rank.scoring.boost import Boost
 
 MAIN, CHAMPIONS, AGGREGATIONS, UNBOOSTED = "main", "champions", "aggregations", "unboosted"
 # From this offset, the earlier pages are listed bare and only the wanted hits are fetched in full.

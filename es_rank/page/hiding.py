@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from es_rank.dsl import Json
 from es_rank.page.request import Request
-from es_rank.scoring.boost import Json
-from es_rank.values import FIELD_TYPES, FORMAT_1_OBJECT, ValueFields, without_values
+from es_rank.stored.values import FIELD_TYPES, FORMAT_1_OBJECT, ValueFields, without_values
 
 _OUR_FIELDS = ValueFields(with_format_1=True).names(*FIELD_TYPES)
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from es_rank.scoring.boost import Json
-from es_rank.values import NEUTRAL
+from es_rank.dsl import Json
+from es_rank.stored.values import NEUTRAL
 
 
 @dataclass(slots=True, eq=False)
@@ -36,8 +36,3 @@ class Ranked(NamedTuple):
 
 
 NOTHING = Ranked([], complete=True)
-
-
-def first(fields: Json, name: str | None, default: Any) -> Any:
-    values = fields.get(name) if name else None
-    return values[0] if values else default

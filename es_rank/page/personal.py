@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from es_rank.model import interest_name
+from es_rank.dsl import Json
 from es_rank.page.hit import Hit
-from es_rank.scoring.boost import Json
+from es_rank.stored.people import interest_name
 
 HEAD = 40
 # Beside what the person is doing now, their history counts this much.

@@ -6,9 +6,9 @@ from enum import Enum, auto
 from fnmatch import fnmatchcase
 from typing import Any
 
-from es_rank.model import Model
+from es_rank.dsl import Json
 from es_rank.scoring import body as bodies
-from es_rank.scoring.boost import Json
+from es_rank.stored.model import Model
 
 # Each search with one of these may run inference, or find other neighbours. A `wrapper` may hold any of them.
 _VECTOR_QUERIES = {"knn", "neural", "neural_sparse", "semantic", "sparse_vector", "text_expansion", "wrapper"}

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from es_rank.model import Model
+from es_rank.dsl import Json, first
 from es_rank.page import ubi
 from es_rank.page.filter_path import filtered
 from es_rank.page.hiding import hide_values
-from es_rank.page.hit import Hit, first
+from es_rank.page.hit import Hit
 from es_rank.page.request import Request
-from es_rank.scoring.boost import Json
+from es_rank.stored.model import Model
 
 
 class Reason(StrEnum):

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from es_rank.model import filter_for
+from es_rank.dsl import Json, filter_for, without
 from es_rank.page.hit import Hit
 from es_rank.page.request import Request
-from es_rank.scoring.body import without
-from es_rank.scoring.boost import Json
 
 
 def parameters(part: Json) -> Json | None:

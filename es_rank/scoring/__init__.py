@@ -1,0 +1,1 @@
+"""The multipliers, as the engine's functions and as numbers."""

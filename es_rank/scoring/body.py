@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from es_rank.dsl import MATCH_ALL, Json, listed, without
 from es_rank.errors import BodyError
-from es_rank.scoring.boost import Boost, Json
+from es_rank.scoring.boost import Boost
 
 # Filters score 0, which no multiplier can move, so a floor is added to every score. Where nothing else scores, any
 # floor will do. Beside real scores it is nearly the smallest that a 32-bit float can hold, and so changes none.
 FILTER_FLOOR, MIXED_FLOOR = 2.0**-44, 2.0**-120
 DEFAULT_RESCORE_WINDOW = 10
 PLACEHOLDER = "{{query}}"
-MATCH_ALL: Json = {"match_all": {}}
 
 _PINNING = {"pinned", "rule", "rule_query"}
 _FUSED = "fuses several rankings after the shards have scored them, so no multiplier can reach its final scores"
@@ -43,11 +43,6 @@ def with_query(template: Any, text: str) -> Any:
     if isinstance(template, list):
         return [with_query(value, text) for value in template]
     return template.replace(PLACEHOLDER, text) if isinstance(template, str) else template
-
-
-def listed(value: Any) -> list[Any]:
-    """The engine takes one item wherever it takes a list."""
-    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def clauses(query: Any) -> Iterator[str]:
@@ -173,10 +168,6 @@ def _only_raises(rescore: Json) -> bool:
 
 def rescorer(query: Json, window: int, score_mode: str = "multiply", **weights: float) -> Json:
     return {"window_size": window, "query": {"rescore_query": query, "score_mode": score_mode, **weights}}
-
-
-def without(body: Mapping[str, Any], *keys: str) -> Json:
-    return {key: value for key, value in body.items() if key not in keys}
 
 
 def _boost_final_scores(body: Json, boost: Boost) -> Json:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from es_rank.config import Config
-from es_rank.model import NO_EVIDENCE, Model, QueryEvidence
+from es_rank.dsl import Json
 from es_rank.scoring import business
 from es_rank.scoring.popularity import Popularity
-from es_rank.values import NEUTRAL
-
-Json = dict[str, Any]
+from es_rank.stored.model import Model
+from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence
+from es_rank.stored.values import NEUTRAL
 
 # What a query-document pair with no evidence earns of `w_query`.
 NEUTRAL_POP = 0.1

@@ -3,16 +3,14 @@
 import json
 
 from es_rank.config import Config
-from es_rank.model import Model
+from es_rank.dsl import Json
 from es_rank.rendering import render
 from es_rank.scoring.body import MIXED_FLOOR, matching
-from es_rank.scoring.boost import Boost, Json
+from es_rank.scoring.boost import Boost
 from es_rank.scoring.popularity import painless
-from es_rank.values import OBJECT
-
-
-def script_ids(side_index: str) -> dict[str, str]:
-    return {role: f"{side_index}-{role}" for role in ("popularity", "search")}
+from es_rank.stored.model import Model
+from es_rank.stored.names import script_ids
+from es_rank.stored.values import OBJECT
 
 
 def exported(config: Config, model: Model, side_index: str) -> Json:

@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any
 
 from es_rank.config import Config
-from es_rank.model import Fit
 from es_rank.rendering import render
-from es_rank.values import MAX_LIFT, NEUTRAL, ValueFields
+from es_rank.stored.model import Fit
+from es_rank.stored.values import MAX_LIFT, NEUTRAL, ValueFields
 
 
 @cache

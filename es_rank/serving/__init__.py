@@ -1,0 +1,1 @@
+"""The rankers: their caches, and what they do on a fault or under load."""

@@ -8,7 +8,8 @@ from concurrent import futures
 from contextlib import closing
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from es_rank.engine.client import Json, body_of, is_elasticsearch
+from es_rank.dsl import Json
+from es_rank.engine.client import body_of, is_elasticsearch
 
 T = TypeVar("T")
 

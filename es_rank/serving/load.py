@@ -8,7 +8,7 @@ queue than a plain search does.
 import math
 import time
 
-from es_rank.progress import log
+from es_rank.log import log
 
 SHED_SECONDS = 5.0
 CAREFUL_SECONDS = 60.0

@@ -6,16 +6,19 @@ from typing import Any
 
 import orjson
 
-from es_rank.engine.client import Json, status_of
-from es_rank.engine.side import STATE_ID, State, control_id, people_bucket_id, person_key
+from es_rank.dsl import Json, listed
+from es_rank.engine.client import status_of
+from es_rank.engine.side import person_key
 from es_rank.errors import EngineError, RefusedError
-from es_rank.model import Model, interest_name
 from es_rank.page.personal import affinities, interests_in
-from es_rank.scoring.body import listed
 from es_rank.serving import searches
 from es_rank.serving.calls import Call, Calls
 from es_rank.serving.published import TIMEOUT_SECONDS, Published
 from es_rank.serving.searches import USUAL_TIMEOUT_SECONDS
+from es_rank.stored.model import Model
+from es_rank.stored.names import STATE_ID, control_id, people_bucket_id
+from es_rank.stored.people import interest_name
+from es_rank.stored.state import State
 
 MAX_RECENT = 50
 MAX_CONFLICTS = 20

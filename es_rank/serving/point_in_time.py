@@ -4,11 +4,11 @@ import threading
 
 from cachetools import LRUCache
 
-from es_rank.engine.client import Json
-from es_rank.model import Model
+from es_rank.dsl import Json
 from es_rank.serving import searches
 from es_rank.serving.calls import Calls
 from es_rank.serving.published import TIMEOUT_SECONDS, Published
+from es_rank.stored.model import Model
 
 REMEMBERED_POINTS = 50_000
 

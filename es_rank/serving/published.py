@@ -10,12 +10,15 @@ from cachetools import LRUCache
 
 from es_rank.config import Config
 from es_rank.engine.client import explain, status_of
-from es_rank.engine.side import STATE_ID, State, bucket_id, side_name
+from es_rank.engine.side import bucket_id
 from es_rank.errors import EsRankError
-from es_rank.model import NO_EVIDENCE, Model, QueryEvidence, normalise_query, query_key
-from es_rank.progress import log
+from es_rank.log import log
 from es_rank.scoring.boost import Boost
 from es_rank.serving.calls import Call, Calls, SingleFlight
+from es_rank.stored.model import Model
+from es_rank.stored.names import STATE_ID, side_name
+from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence, normalise_query, query_key
+from es_rank.stored.state import State
 
 REFRESH_SECONDS = 60.0
 # After a fault, the side index is left alone for this long.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from es_rank.config import Config
-from es_rank.engine.client import Json
+from es_rank.dsl import Json
 from es_rank.page.result import Page, Visit
 from es_rank.serving import people
 from es_rank.serving.calls import run, run_async

@@ -5,7 +5,8 @@ from typing import Any
 
 import orjson
 
-from es_rank.engine.client import Json, is_elasticsearch, reason_in, status_of
+from es_rank.dsl import Json
+from es_rank.engine.client import is_elasticsearch, reason_in, status_of
 from es_rank.errors import EngineError
 from es_rank.serving.calls import Call, Calls
 

@@ -9,9 +9,10 @@ import orjson
 from cachetools import TTLCache
 
 from es_rank.config import Config
-from es_rank.engine.client import Json, is_elasticsearch, status_of
+from es_rank.dsl import Json
+from es_rank.engine.client import is_elasticsearch, status_of
 from es_rank.errors import BodyError, RefusedError
-from es_rank.model import NO_EVIDENCE, Model
+from es_rank.log import log
 from es_rank.page import ubi
 from es_rank.page.compose import seed_for
 from es_rank.page.flow import Approach, Found, PageFlow
@@ -19,7 +20,6 @@ from es_rank.page.hiding import drop_fields
 from es_rank.page.personal import Personal
 from es_rank.page.request import Request
 from es_rank.page.result import Answer, Page, Reason, Visit, page_of, unranked_hits
-from es_rank.progress import log
 from es_rank.scoring import body as bodies
 from es_rank.scoring.boost import Boost
 from es_rank.serving import people, searches
@@ -29,6 +29,8 @@ from es_rank.serving.people import Recent
 from es_rank.serving.point_in_time import PointsInTime
 from es_rank.serving.published import Published
 from es_rank.serving.searches import CutShortError, Sender
+from es_rank.stored.model import Model
+from es_rank.stored.queries import NO_EVIDENCE
 
 REMEMBERED_SEARCHES = 20_000
 REMEMBERED_SECONDS = 3600

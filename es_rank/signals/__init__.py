@@ -1,0 +1,1 @@
+"""From daily counts to popularity: position bias, decay and priors."""

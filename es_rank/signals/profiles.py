@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from es_rank.config import Config
-from es_rank.logs.database import Database
+from es_rank.tables.database import Database
 
 EXPIRY_HALF_LIVES = 4
 MAX_INTERESTS = 20

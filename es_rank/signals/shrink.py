@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from es_rank.config import Config
-from es_rank.logs.database import Database, statement
-from es_rank.model import Fit
 from es_rank.signals import prior
 from es_rank.signals.prior import Prior, Sums
 from es_rank.signals.weigh import Weighing
+from es_rank.stored.model import Fit
+from es_rank.tables.database import Database, statement
 
 # The least that each prior is worth, in clicks. Two lucky clicks lift a document by at most 2/3.
 DOCUMENT_PRIOR_CLICKS = 3.0

@@ -7,8 +7,8 @@ import numpy as np
 
 from es_rank.config import Config
 from es_rank.errors import LogError
-from es_rank.logs.database import Database
 from es_rank.signals.examination import MAX_ESTIMATED, Cells, Examination, estimate
+from es_rank.tables.database import Database
 
 # People who used a query more than this many half-lives ago no longer keep it stored.
 REMEMBERED_HALF_LIVES = 6

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import stats
 from sklearn.datasets import load_svmlight_file
 
-from es_rank.signals import estimators, similarity
-from es_rank.signals.estimators import Cells, ClickModel
+from es_rank.judging import estimators, similarity
+from es_rank.judging.estimators import Cells, ClickModel
 from scripts.benchmarks import common
 
 NAMES = ("naive", "IPS", "DR", "MIPS", "IPSsim")

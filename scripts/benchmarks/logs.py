@@ -29,9 +29,10 @@ FROM shown
 
 def with_es_rank(file):
     from es_rank import Config
-    from es_rank.jobs.sources import load, weigh_as_of
-    from es_rank.logs.database import scratch_database
+    from es_rank.logs.rollups import load
+    from es_rank.logs.sources import weigh_as_of
     from es_rank.signals.shrink import shrink
+    from es_rank.tables.database import scratch_database
 
     with scratch_database() as database:
         clicks = load(database, file, Config()).reduction.clicks

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from es_rank import Config, Scenario
-from es_rank.evaluation import loop, shop
-from es_rank.evaluation.policies import BASELINES, Kit
-from es_rank.jobs.simulating import IMPERSONAL, KIT, UNGATED, compare, read_collection
-from es_rank.logs.database import scratch_database
-from es_rank.signals.similarity import text_vectors
+from es_rank.commands.simulate import IMPERSONAL, KIT, UNGATED, compare, read_collection
+from es_rank.judging.similarity import text_vectors
+from es_rank.simulation import loop, shop
+from es_rank.simulation.policies import BASELINES, Kit
+from es_rank.tables.database import scratch_database
 from scripts.benchmarks import common
 
 ABLATIONS = {

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from es_rank import Config, Scenario
-from es_rank.evaluation import loop, samples
-from es_rank.evaluation.offline import Match
-from es_rank.evaluation.policies import Kit
-from es_rank.evaluation.tuning import advise
-from es_rank.evaluation.world import World
-from es_rank.logs.database import scratch_database
+from es_rank.offline.ranking import Match
+from es_rank.simulation import loop
+from es_rank.simulation.policies import Kit
+from es_rank.simulation.world import World
+from es_rank.tables.database import scratch_database
+from es_rank.tuning import samples
+from es_rank.tuning.advice import advise
 from scripts.benchmarks import common
 from scripts.benchmarks.quality import collection_of
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import es_rank
 from es_rank import LogError
-from es_rank.scoring.body import without
+from es_rank.dsl import without
 from tests.support.logs import count, counted, event, searches, write_csv, write_jsonl
 
 ROWS = searches()

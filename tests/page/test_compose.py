@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from es_rank import Config, caps
-from es_rank.evaluation.offline import Learned, Match
-from es_rank.model import Fit, Model, QueryEvidence
+from es_rank.offline.ranking import Learned, Match
 from es_rank.page.candidates import fetched
 from es_rank.page.compose import Composer
 from es_rank.page.personal import HEAD, Personal, personalised
+from es_rank.stored.model import Fit, Model
+from es_rank.stored.queries import QueryEvidence
 
 MODEL = Model("v", 0, Fit("rate", 0.1, 30, 0.1, 0.5, 0.1, 10, [1.0]))
 SHARE = st.sampled_from([0, 0.1, 0.15, 0.5, 1])

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from es_rank.scoring.body import without
+from es_rank.dsl import without
 from tests.support.logs import count
 
 WORDS = ["red", "blue", "trail", "leather", "true", "false", "1", "1.5"]

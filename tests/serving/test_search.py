@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 import es_rank
-from es_rank.scoring.body import without
+from es_rank.dsl import without
 from tests.support.logs import count, write_jsonl
 from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, own, shoes, varied
 

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 import es_rank
 from es_rank import Config
-from es_rank.signals import estimators, prior
+from es_rank.judging import estimators
+from es_rank.signals import prior
 from es_rank.signals.shrink import head_line
 from scripts.benchmarks import bias
 from tests.support.logs import count, write_csv

@@ -5,8 +5,8 @@ import json
 from datetime import date, timedelta
 
 from es_rank import Config
-from es_rank.jobs.sources import load
-from es_rank.logs.database import scratch_database
+from es_rank.logs import sources
+from es_rank.tables.database import scratch_database
 
 DAY = date(2026, 3, 20)
 
@@ -62,9 +62,9 @@ def write_jsonl(path, rows):
 def counted(*paths, **settings):
     """Sorted rows of (date, query, doc_id, position, impressions, clicks, carts, purchases)."""
     with scratch_database() as database:
-        load(database, paths, Config(**settings))
+        daily = sources.count(database, paths, Config(**settings)).daily
         return database.rows(
-            """SELECT (DATE '1970-01-01' + day)::VARCHAR, query, doc_id, position, sum(impressions), sum(clicks),
-                      sum(carts * searched::INT), sum(purchases * searched::INT) FROM counts
+            f"""SELECT (DATE '1970-01-01' + day)::VARCHAR, query, doc_id, position, sum(impressions), sum(clicks),
+                      sum(carts * searched::INT), sum(purchases * searched::INT) FROM {daily}
                GROUP BY ALL ORDER BY ALL"""
         )

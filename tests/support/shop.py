@@ -6,7 +6,7 @@ from opensearchpy import helpers
 
 import es_rank
 from es_rank import Config, Ranker
-from es_rank.scoring.body import without
+from es_rank.dsl import without
 from tests.support.logs import count, write_csv
 
 SHOES = {"query": {"match": {"title": "shoes"}}}

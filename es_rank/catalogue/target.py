@@ -1,0 +1,67 @@
+"""The user's index or alias, and how to find logged ids in it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from es_rank.config import Config
+from es_rank.dsl import Json, with_ids
+from es_rank.engine.client import Engine
+from es_rank.engine.index import INTEGER_RANGES, Index, describe, exact_field
+from es_rank.stored.values import ValueFields
+
+
+@dataclass(frozen=True)
+class Target:
+    """The indices behind a name, and the fields that es_rank reads from them."""
+
+    engine: Engine
+    name: str
+    indices: list[Index]
+    id_field: str | None
+    category_field: str | None
+    interest_fields: list[str]
+    created_field: str | None = None
+    excluded: list[Json] = field(default_factory=list)  # filters for documents that no scan should see
+
+    @property
+    def value_fields(self) -> ValueFields:
+        return ValueFields(any(index.value_fields.with_format_1 for index in self.indices))
+
+    @property
+    def has_sequence_numbers(self) -> bool:
+        return all(index.has_sequence_numbers for index in self.indices)
+
+    @property
+    def max_window(self) -> int:
+        return min(index.max_window for index in self.indices)
+
+    @property
+    def shard_numbers(self) -> range:
+        return range(max(index.shards for index in self.indices))
+
+    @classmethod
+    def of(cls, client: Any, name: str, config: Config) -> "Target":
+        engine = Engine(client)
+        indices = describe(engine, name)
+        id_field = exact_field(indices, "id_field", config.id_field)
+        category = exact_field(indices, "category_field", config.category_field)
+        interests = [exact_field(indices, "interest_fields", each) for each in config.interest_fields or ()] or [
+            category
+        ]
+        return cls(engine, name, indices, id_field, category, list(filter(None, interests)))
+
+
+def lookups(target: Target, ids: list[str]) -> Iterator[Json]:
+    """Filters that together find the documents with these logged ids."""
+    types = {index.fields.get(target.id_field or "", {}).get("type") for index in target.indices}
+    for kind in types & INTEGER_RANGES.keys():
+        # One id that the field could not hold would fail the whole request.
+        ids = [each for each in ids if re.fullmatch(r"-?[0-9]{1,20}", each) and int(each) in INTEGER_RANGES[str(kind)]]
+    return (with_ids(target.id_field, chunk) for chunk in chunks(target, ids))
+
+
+def chunks(target: Target, values: list[Any]) -> Iterator[list[Any]]:
+    """Each few enough for one filter."""
+    return (values[start : start + target.max_window] for start in range(0, len(values), target.max_window))

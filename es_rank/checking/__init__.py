@@ -1,0 +1,1 @@
+"""What is wrong with the logs or the engine, each with its fix."""

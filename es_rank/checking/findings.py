@@ -1,0 +1,117 @@
+"""What is wrong with the logs, or could not be corrected, each with its fix."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from es_rank.logs.sources import Loaded
+from es_rank.signals.weigh import Weighing
+
+
+@dataclass(frozen=True)
+class Finding:
+    problem: str
+    fix: str
+    # Whatever is copied from a log goes here, because a damaged row can hold typed text in any column.
+    example: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.problem, self.example, self.fix)))
+
+    def unquoted(self) -> str:
+        """For an output that is passed on."""
+        return f"{self.problem} {self.fix}" + " `es-rank check` gives examples." * bool(self.example)
+
+
+def in_logs(loaded: Loaded) -> Iterator[Finding]:
+    reading, counted = loaded.reading, loaded.reduction
+    for file in reading.files:
+        if file.malformed:
+            yield Finding(
+                f"Malformed rows skipped in {file.name}: {file.malformed:,}.",
+                "Correct whatever writes them.",
+                f"For one, {file.example}.",
+            )
+    if reading.not_logs:
+        yield Finding(f"Not logs, and skipped: {_some(reading.not_logs)}.", "Move them, or name the logs alone.")
+    if reading.other_actions:
+        names = [f"{name} ({count:,})" for name, count in reading.other_actions.most_common()]
+        yield Finding(
+            f"Events with other actions, not counted: {reading.other_actions.total():,}.",
+            'Under [actions], map each to a known action or to "ignore".',
+            f"They are {_some(names)}.",
+        )
+    if reading.searches_without_ids:
+        yield Finding(
+            "UBI searches whose hit list holds Lucene's document numbers in place of ids, and so gives no "
+            f"impressions: {reading.searches_without_ids:,}.",
+            "Set object_id_field in each search's ext.ubi to a text field of _source that holds the id, "
+            "or log impression events.",
+        )
+    if counted.impressions and counted.clicks_without_impression:
+        yield Finding(
+            f"Clicks with no impression: {counted.clicks_without_impression:,}.",
+            "Log every hit that is shown, and give each click its impression's search_id.",
+        )
+    if counted.impressions and counted.untied_conversions:
+        yield Finding(
+            f"Carts and purchases with no search in the attribution window: {counted.untied_conversions:,}.",
+            "Log their search_id or user_id, or raise attribution_hours.",
+        )
+    if counted.bots:
+        yield Finding(
+            f"Suspected bots left out: {counted.bots:,}, with {counted.bot_rows:,} impressions or clicks.",
+            "If one id stands for many people, log a session id in its place.",
+        )
+    if counted.people == 1:
+        yield Finding(
+            "Every event has the same user id, so it all counts as one person.",
+            "Log an id for each person or session, or none.",
+        )
+    if counted.overlapping_days:
+        yield Finding(
+            f"Days in more than one rollup or log, each taken from the fullest: {counted.overlapping_days:,}.",
+            "If they hold different events, roll those up together, or tell counts apart by a column.",
+        )
+
+
+def in_signal(weighing: Weighing) -> Iterator[Finding]:
+    if weighing.basis == "count":
+        yield Finding(
+            "Most clicks come with no impressions, so popularity follows decayed counts, "
+            "not corrected for exposure or position.",
+            "Log page.impressions to correct both.",
+        )
+    elif weighing.placed_share < 0.99:
+        yield Finding(
+            f"{1 - weighing.placed_share:.0%} of impressions have no position, so their position bias stays.",
+            "Log each hit's position.",
+        )
+    how_far = {"default": "cannot", "partly measured": "only partly"}.get(weighing.examination.source)
+    if weighing.basis == "rate" and weighing.placed_share and how_far:
+        yield Finding(
+            f"The logs {how_far} identify position bias, so the examination curve leans on the default, 1/position.",
+            "More pages served by Ranker.search, whose swaps measure it, will sharpen it. Or set `examination`.",
+        )
+    if weighing.days_without_impressions:
+        yield Finding(
+            f"Days left out for having clicks but hardly any impressions: {weighing.days_without_impressions:,}.",
+            "Check the impression feed for those days.",
+        )
+    if weighing.undated:
+        yield Finding("Some events have no timestamp, so they do not decay.", "Log a timestamp or date.")
+    if weighing.future_days:
+        yield Finding(f"Days left out for being in the future: {weighing.future_days:,}.", "Check the loggers' clocks.")
+
+
+def in_ids(unknown: int, logged: int, examples: list[str], loaded: Loaded, id_field: str | None) -> Iterator[Finding]:
+    if unknown:
+        named = [name for name, _ in loaded.reading.id_fields.most_common(1) if name != (id_field or "_id")]
+        hint = "".join(f" (the logs name '{name}')" for name in named)
+        yield Finding(
+            f"{unknown:,} of {logged:,} logged ids are not in the index, such as {', '.join(examples)}.",
+            f"That is normal for deleted documents. If the ids are not `{id_field or '_id'}`, set id_field{hint}.",
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")

@@ -1,0 +1,1 @@
+"""One module for each command, which only wires the stages together."""

@@ -1,0 +1,88 @@
+"""`check`: what logs hold, and what is wrong with them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from es_rank.catalogue.contents import read_logged, unknown_ids
+from es_rank.catalogue.target import Target
+from es_rank.checking import findings
+from es_rank.checking.findings import Finding
+from es_rank.config import Config
+from es_rank.engine.client import Engine
+from es_rank.errors import ConfigError, LogError
+from es_rank.logs.read import FileSummary
+from es_rank.logs.reduce import Totals
+from es_rank.logs.rollups import load
+from es_rank.logs.sources import Logs, weigh_as_of
+from es_rank.publish.settings import settings_for
+from es_rank.signals.examination import Examination
+from es_rank.stored.days import When, date_of
+from es_rank.tables.database import Database, scratch_database
+
+
+@dataclass(frozen=True)
+class CheckResult(Totals):
+    files: list[FileSummary]
+    first_day: str | None
+    last_day: str | None
+    queries: int
+    documents: int
+    other_actions: dict[str, int]
+    examination: list[float]
+    examination_low: list[float] | None
+    examination_high: list[float] | None
+    examination_source: str
+    unknown: int | None
+    findings: list[Finding]
+
+
+def check(
+    logs: Logs,
+    *,
+    client: Any = None,
+    index: str | None = None,
+    config: Config | None = None,
+    now: When = None,
+) -> CheckResult:
+    """Say what the logs hold and what is wrong with them. With an index, also which ids it lacks."""
+    config = settings_for(config, client, index)
+    if index and client is None:
+        raise ConfigError("Checking ids against an index needs the cluster. Give its URL with --url.")
+    target = Target.of(client, index, config.replace(category_field=None, interest_fields=None)) if index else None
+    with scratch_database() as database:
+        loaded = load(database, logs, config, client and Engine(client))
+        found = list(findings.in_logs(loaded))
+        try:
+            weighing = weigh_as_of(database, config, now)
+            examination = weighing.examination
+            found += findings.in_signal(weighing)
+        except LogError:
+            examination = Examination("default", [1.0])
+            found.append(Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions]."))
+        unknown = None
+        if target:
+            read_logged(database, target)
+            unknown, logged, examples = unknown_ids(database)
+            found += findings.in_ids(unknown, logged, examples, loaded, target.id_field)
+        ((queries, documents),) = database.rows("SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM counts")
+        first_day, last_day = period(database)
+    return CheckResult(
+        **vars(loaded.reduction),
+        files=loaded.reading.files,
+        first_day=first_day,
+        last_day=last_day,
+        queries=queries,
+        documents=documents,
+        other_actions=dict(sorted(loaded.reading.other_actions.items())),
+        examination=examination.curve,
+        examination_low=examination.low,
+        examination_high=examination.high,
+        examination_source=examination.source,
+        unknown=unknown,
+        findings=found,
+    )
+
+
+def period(database: Database) -> tuple[str | None, str | None]:
+    ((first, last),) = database.rows("SELECT min(day), max(day) FROM counts")
+    return (None, None) if first is None else (date_of(first).isoformat(), date_of(last).isoformat())

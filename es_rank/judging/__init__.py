@@ -1,0 +1,1 @@
+"""Relevance judgments from clicks, and the files that other tools take."""

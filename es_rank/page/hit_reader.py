@@ -1,0 +1,108 @@
+"""Ask for what a hit's multipliers depend on, read it back, and leave no trace of having asked."""
+
+from collections.abc import Sequence
+
+from es_rank.dsl import MATCH_ALL, Json, first, listed, without
+from es_rank.page.hiding import drop_fields
+from es_rank.page.hit import Hit
+from es_rank.page.personal import interests_in
+from es_rank.page.request import Request, field_name
+from es_rank.scoring import business
+from es_rank.scoring.body import has_pins, score_floor
+from es_rank.scoring.boost import Boost
+
+PINNED_SCORE = 1e37  # Elasticsearch scores pinned hits near the largest float
+NAME_PREFIX = "es_rank:"
+
+
+class Reader:
+    """`tests` are filters, by name, whose match each hit should report."""
+
+    def __init__(self, request: Request, boost: Boost, tests: dict[str, Json], more_fields: Sequence[str] = ()) -> None:
+        body, model = request.body, boost.model
+        self._boost, self._id_field, self._tests = boost, model.id_field, tests | boost.filters
+        self._interest_fields = [name for name in model.interest_fields if name in more_fields]
+        self._query, self._has_pins = body.get("query") or MATCH_ALL, has_pins(body)
+        self._floor = score_floor(body.get("query"))
+        self._theirs = listed(body.get("docvalue_fields"))
+        ours = [*model.value_fields.names("lift", "head"), *more_fields, *listed(self._id_field)]
+        ours += [signal.field for signal in boost.business.values() if signal.field]
+        named = set(map(field_name, self._theirs))
+        self._asked = [name for name in dict.fromkeys(ours) if name not in named]
+        self._hidden = [name for name in self._asked if not request.asks_for(name)]
+
+    def asking(self, body: Json) -> Json:
+        asked = body | {"docvalue_fields": self._theirs + self._asked}
+        if "_none_" in listed(body.get("stored_fields")):  # it would drop the ids
+            asked = without(asked, "stored_fields") | {"_source": False}
+        if self._tests or "post_filter" in body:
+            # Never a bare filter, which `exhaustive` explains.
+            named = [{"bool": {"filter": test, "_name": NAME_PREFIX + name}} for name, test in self._tests.items()]
+            asked["post_filter"] = {"bool": {"filter": body.get("post_filter") or MATCH_ALL, "should": named}}
+        return asked
+
+    def highlighting_theirs(self, body: Json) -> Json:
+        """For a search that adds filters of ours, which the engine would highlight too."""
+        if "highlight" not in body:
+            return body
+        return body | {"highlight": {"highlight_query": self._query, **body["highlight"]}}
+
+    def hits(self, response: Json, *, boosted: bool) -> list[Hit]:
+        return [self.hit(raw, boosted=boosted) for raw in response["hits"]["hits"]]
+
+    def hit(self, raw: Json, *, boosted: bool) -> Hit:
+        fields = raw.get("fields", {})
+        keys = fields.get(self._id_field, ()) if self._id_field else (raw["_id"],)
+        values = self._boost.model.value_fields.read(fields)
+        given = float(raw.get("_score") or (0 if boosted else self._floor))
+        pinned = self._has_pins and given > PINNED_SCORE
+        parts = self._boost.parts(keys, values.lift)
+        for name, signal in self._boost.business.items():
+            value = first(fields, signal.field, None) if signal.field else _matches(raw, name)
+            parts[name] = business.multiplier(signal, value)
+        multiplier = 1.0 if pinned else self._boost.multiplier(parts)
+        return Hit(
+            (raw["_index"], raw["_id"], raw.get("_routing")),
+            str(keys[0]) if keys else raw["_id"],
+            given if boosted else given * multiplier,
+            given / multiplier if boosted else given,
+            multiplier,
+            {} if pinned else parts,
+            values.lift,
+            values.head,
+            values.settled,
+            pinned,
+            interests_in(fields, self._interest_fields) if self._interest_fields else (),
+            raw=raw,
+        )
+
+    def unfloored(self, score: float) -> float:
+        """0 where the engine's own score was 0."""
+        return score if score > 2 * self._boost.cap * self._floor else 0.0
+
+    def passes(self, hit: Hit, test: str) -> bool:
+        return test not in self._tests or _matches(hit.raw, test)
+
+    def finished(self, hit: Hit) -> Json:
+        """The hit as the user should see it."""
+        raw = hit.raw
+        drop_fields(raw, self._hidden)
+        if self._tests:
+            _drop_our_names(raw)
+        if raw.get("_score") is not None:
+            hit.relevance, hit.score = self.unfloored(hit.relevance), self.unfloored(hit.score)
+            raw["_score"] = hit.score
+        return raw
+
+
+def _matches(raw: Json, test: str) -> bool:
+    return NAME_PREFIX + test in raw.get("matched_queries", ())
+
+
+def _drop_our_names(raw: Json) -> None:
+    names = raw.pop("matched_queries", ())
+    if theirs := [name for name in names if not name.startswith(NAME_PREFIX)]:
+        raw["matched_queries"] = {name: names[name] for name in theirs} if isinstance(names, dict) else theirs
+    for inner in raw.get("inner_hits", {}).values():
+        for each in inner["hits"]["hits"]:
+            _drop_our_names(each)

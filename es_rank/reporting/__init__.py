@@ -1,0 +1,1 @@
+"""Whether the ranking feeds on itself: the report's figures and its verdict."""

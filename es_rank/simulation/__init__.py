@@ -1,0 +1,1 @@
+"""A closed loop of simulated clicks, for comparing rankings."""

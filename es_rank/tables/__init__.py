@@ -1,0 +1,1 @@
+"""The scratch database in which batch stages hand each other tables."""

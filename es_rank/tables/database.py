@@ -1,0 +1,153 @@
+"""A scratch DuckDB database that spills to disk instead of outgrowing its memory.
+
+No two tables share a name, and nobody can guess one. So SQL can read only the tables that it is handed, and no stage
+can replace another's.
+"""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from es_rank.errors import LogError
+from es_rank.rendering import render
+from es_rank.tables.scratch import scratch_folder
+
+MEMORY_PER_THREAD_MB = 200
+MIN_MEMORY_MB = 1100
+
+
+def statement(template: str, /, **values: Any) -> str:
+    return render(f"sql/{template}.sql.j2", **values)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A handle on one table or view. In SQL it prints as its name."""
+
+    database: "Database"
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+    def count(self) -> int:
+        return int(self.database.value(f"SELECT count(*) FROM {self}"))
+
+    def arrow(self) -> pa.Table:
+        return self.database.arrow(f"FROM {self}")
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._numbers = folder, itertools.count(1)
+        self._made: dict[Table, str] = {}  # with whether each is a TABLE, a VIEW or Python DATA
+        self._connection = duckdb.connect(
+            config={
+                "temp_directory": str(folder / "spill"),
+                "preserve_insertion_order": False,
+                "autoinstall_known_extensions": False,
+            }
+        )
+        memory = max(MIN_MEMORY_MB, MEMORY_PER_THREAD_MB * self.value("SELECT current_setting('threads')"))
+        self.execute(f"SET memory_limit = '{memory}MB'; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+    def execute(self, sql: str, *parameters: Any) -> duckdb.DuckDBPyConnection:
+        return self._connection.execute(sql, parameters)
+
+    def run(self, template: str, /, **values: Any) -> duckdb.DuckDBPyConnection:
+        return self.execute(statement(template, **values))
+
+    def create(self, label: str, selection: str, *parameters: Any) -> Table:
+        """A new table. `label` only helps to tell it in an error or a profile."""
+        table = self._new(label, "TABLE")
+        self.execute(f"CREATE TABLE {table} AS {selection}", *parameters)
+        return table
+
+    def derive(self, template: str, /, **values: Any) -> Table:
+        """A new table from the SELECT in a template, such as "signals/pairs"."""
+        return self.create(Path(template).name, statement(template, **values))
+
+    def empty(self, label: str, columns: str) -> Table:
+        table = self._new(label, "TABLE")
+        self.execute(f"CREATE TABLE {table} ({columns})")
+        return table
+
+    def view(self, label: str, selection: str) -> Table:
+        table = self._new(label, "VIEW")
+        self.execute(f"CREATE VIEW {table} AS {selection}")
+        return table
+
+    def put(self, label: str, data: pa.Table | dict[str, Any]) -> Table:
+        """Python data, readable as a table."""
+        table = self._new(label, "DATA")
+        self._connection.register(table.name, pa.table(data))
+        return table
+
+    def drop(self, *tables: Table) -> None:
+        """To free their memory."""
+        for table in tables:
+            if (kind := self._made.pop(table)) == "DATA":
+                self._connection.unregister(table.name)
+            else:
+                self.execute(f"DROP {kind} IF EXISTS {table}")
+
+    @contextmanager
+    def dropping_new_tables(self) -> Iterator[None]:
+        """For a loop that runs the same stages many times."""
+        before = set(self._made)
+        try:
+            yield
+        finally:
+            self.drop(*(table for table in reversed(self._made) if table not in before))
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        return self.execute(sql, *parameters).fetchall()
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        return self.rows(sql, *parameters)[0][0]
+
+    def arrow(self, sql: str) -> pa.Table:
+        return self._connection.sql(sql).to_arrow_table()
+
+    def batches(self, sql: str) -> pa.RecordBatchReader:
+        return self._connection.sql(sql).to_arrow_reader(100_000)
+
+    def stream(self, sql: str, *parameters: Any) -> Iterator[Any]:
+        """Rows of a large result. Run nothing else until they are all read."""
+        result = self.execute(sql, *parameters)
+        while rows := result.fetchmany(10_000):
+            yield from rows
+
+    def arrays(self, sql: str, *parameters: Any) -> dict[str, np.ndarray]:
+        return {name: np.asarray(column) for name, column in self.execute(sql, *parameters).fetchnumpy().items()}
+
+    def register(self, name: str, data: pa.Table | dict[str, Any]) -> None:
+        self._connection.register(name, pa.table(data))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _new(self, label: str, kind: str) -> Table:
+        table = Table(self, f"{label}_{next(self._numbers)}")
+        self._made[table] = kind
+        return table
+
+
+@contextmanager
+def scratch_database() -> Iterator[Database]:
+    with scratch_folder() as folder:
+        database = Database(folder)
+        try:
+            yield database
+        except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+            cause = str(error).splitlines()[0]
+            raise LogError(f"{cause}. Point TMPDIR at a larger disk, or roll the logs up by day.") from error
+        finally:
+            database.close()

@@ -1,0 +1,1 @@
+"""Replay other settings on held-out evidence, and advise."""

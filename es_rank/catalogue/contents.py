@@ -1,73 +1,114 @@
-"""The table `held`: what the index holds now for the documents that matter.
+"""Read what the index holds now for the documents that matter.
 
-The table `fetched` has the same documents as the engine gave them. Given those of an earlier run, only documents
-that were written since are read in full.
+Given an earlier run's scan, only the documents that were written since are read in full.
 """
 
+import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from es_rank.catalogue.spooling import THREADS, Scan, spool_documents, spool_stamps
+from es_rank.catalogue.catalogue import Catalogue
+from es_rank.catalogue.spooling import STAMP, THREADS, Scan, spool_documents, spool_stamps
 from es_rank.catalogue.target import Target, chunks, lookups
-from es_rank.dsl import Json
+from es_rank.dsl import MATCH_ALL, Json
+from es_rank.engine import scan
 from es_rank.log import log
+from es_rank.rendering import sql_text
 from es_rank.stored.people import interest_name
-from es_rank.tables.database import Database
+from es_rank.tables.database import Table
 
 
-def read_held(database: Database, target: Target, wanted: str, earlier: pa.Table | None = None) -> None:
-    """`wanted` selects logged ids. Documents that already have values are always read."""
+class UnknownIds(NamedTuple):
+    """The ids that were asked for, and that the index lacks."""
+
+    missing: int
+    asked: int
+    examples: list[str]
+
+
+@dataclass(frozen=True)
+class Contents:
+    target: Target
+    ids: Table  # doc_id, for each that was asked for
+    # A row for each document: _index, _id, _routing, _seq_no, doc_id, category, created, interests, its values, and
+    # has_format_1.
+    documents: Table
+    scanned: Table  # the same documents as the engine gave them, for the next run to start from
+
+    def catalogue(self) -> Catalogue:
+        products = self.documents.database.view(
+            "products",
+            f"""SELECT doc_id, min(category) AS category, min(interests) AS interests, count(*) AS copies
+                FROM {self.documents} GROUP BY ALL""",
+        )
+        return Catalogue(products, scan.count(self.target.engine, self.target.name))
+
+    def unknown_ids(self) -> UnknownIds:
+        ((missing, examples),) = self.ids.database.rows(
+            f"SELECT count(*), min(doc_id, 3) FROM {self.ids} ANTI JOIN {self.documents} USING (doc_id)"
+        )
+        return UnknownIds(missing, self.ids.count(), examples or [])
+
+
+def read_contents(target: Target, ids: Table, earlier_scan: pa.Table | None = None) -> Contents:
+    """The documents with these logged ids, and all that have values already."""
     log.info("Reading what '%s' holds", target.name)
-    database.execute(f"CREATE OR REPLACE TABLE wanted AS {wanted}")
-    spool = database.folder / "held"
-    spool.mkdir()
-    files = spool / "*.parquet"
-    # A category gives a prior to documents with no evidence too.
-    everything = bool(target.category_field or target.created_field)
-    has_values = target.value_fields.exist()
-    first: Json = {"match_all": {}} if everything else has_values
-    # Where an id names one document, finding it once is enough.
-    is_unique = not target.id_field and len(target.indices) == 1
-    scans = [Scan(shard, {"query": first}) for shard in target.shard_numbers]
-    if earlier:
-        database.put("earlier", earlier)
-        listed = scans + (_unvalued(database, target) if is_unique and not everything else [])
-        scans = _keep_unchanged(database, target, listed, first, spool)
-    if len(scans) == 1 == len(target.shard_numbers) and all(index.is_safe_to_scroll for index in target.indices):
-        scans = [Scan(0, scans[0].body | {"slice": {"id": str(n), "max": THREADS}}) for n in range(THREADS)]
-    spool_documents(target, scans, spool / "first")
-    if not everything:
-        found = "WHERE doc_id NOT IN (SELECT _id FROM read_parquet(?))" if is_unique else "WHERE ? IS NOT NULL"
-        missing = [row[0] for row in database.rows(f"FROM wanted {found} ORDER BY ALL", str(files))]
-        rest = [{"query": {"bool": {"filter": named, "must_not": has_values}}} for named in lookups(target, missing)]
-        spool_documents(target, [Scan(shard, body) for body in rest for shard in target.shard_numbers], spool / "rest")
-    database.derive("fetched", files=files)
-    interests = [interest_name(field, "") for field in target.interest_fields]
-    database.derive("held", by_field=target.id_field is not None, interests=interests)
+    database = ids.database
+    folder = Path(tempfile.mkdtemp(dir=database.folder))
+    spooled = folder / "documents-*.parquet"
+    # A category gives a prior to documents with no evidence too, and a report dates them all.
+    reads_all = bool(target.category_field or target.created_field)
+    listed = MATCH_ALL if reads_all else target.value_fields.exist()
 
+    scans = [Scan(shard, {"query": listed}) for shard in target.shard_numbers]
+    if earlier_scan:
+        earlier = database.put("earlier", earlier_scan)
+        also_known = [] if reads_all or not target.has_unique_ids else _unvalued_scans(target, earlier, ids)
+        spool_stamps(target, scans + also_known, folder / "stamps")
+        scans = _reuse_unchanged(earlier, listed, folder)
+    spool_documents(target, _sliced(target, scans), folder / "documents-listed")
+    if not reads_all:
+        spool_documents(target, _lookup_scans(target, ids, spooled), folder / "documents-looked-up")
 
-def read_logged(database: Database, target: Target, earlier: pa.Table | None = None) -> None:
-    """`held` for the ids in `counts`, and `catalogue`, which has one row for each id."""
-    read_held(database, target, "SELECT DISTINCT doc_id FROM counts", earlier)
-    database.execute(
-        """CREATE VIEW catalogue AS SELECT doc_id, min(category) AS category, min(interests) AS interests,
-           count(*) AS copies FROM held GROUP BY ALL"""
+    scanned = database.derive("catalogue/scanned", files=spooled)
+    documents = database.derive(
+        "catalogue/documents",
+        scanned=scanned,
+        ids=ids,
+        has_id_field=target.id_field is not None,
+        interest_prefixes=[interest_name(field, "") for field in target.interest_fields],
     )
+    return Contents(target, ids, documents, scanned)
 
 
-def unknown_ids(database: Database) -> tuple[int, int, list[str]]:
-    """How many wanted ids the index lacks, out of how many, with a few of them."""
-    ((count, examples),) = database.rows("SELECT count(*), min(doc_id, 3) FROM wanted ANTI JOIN held USING (doc_id)")
-    return count, database.value("SELECT count(*) FROM wanted"), examples or []
+def _sliced(target: Target, scans: list[Scan]) -> list[Scan]:
+    """So that an index of one shard keeps every thread busy too."""
+    if len(scans) != 1 or len(target.shard_numbers) != 1 or not all(each.is_safe_to_scroll for each in target.indices):
+        return scans
+    return [Scan(0, scans[0].body | {"slice": {"id": str(n), "max": THREADS}}) for n in range(THREADS)]
 
 
-def _unvalued(database: Database, target: Target) -> list[Scan]:
-    """Scans for the wanted documents that had no values, if they have not been written since."""
-    by_shard = database.rows(
-        """SELECT shard, list(_seq_no ORDER BY _seq_no) FROM earlier SEMI JOIN wanted ON _id = doc_id
-           WHERE lift IS NULL GROUP BY shard"""
+def _lookup_scans(target: Target, ids: Table, spooled: Path) -> list[Scan]:
+    """For the documents with these ids and no values. Where an id names one document, finding it once is enough."""
+    unfound = (
+        f"WHERE doc_id NOT IN (SELECT _id FROM read_parquet({sql_text(spooled)}))" if target.has_unique_ids else ""
+    )
+    missing = [doc_id for (doc_id,) in ids.database.rows(f"SELECT doc_id FROM {ids} {unfound} ORDER BY ALL")]
+    queries = [
+        {"bool": {"filter": named, "must_not": target.value_fields.exist()}} for named in lookups(target, missing)
+    ]
+    return [Scan(shard, {"query": query}) for query in queries for shard in target.shard_numbers]
+
+
+def _unvalued_scans(target: Target, earlier: Table, ids: Table) -> list[Scan]:
+    """For the wanted documents that had no values, if they have not been written since."""
+    by_shard = ids.database.rows(
+        f"""SELECT shard, list(_seq_no ORDER BY _seq_no) FROM {earlier} SEMI JOIN {ids} ON _id = doc_id
+            WHERE lift IS NULL GROUP BY shard"""
     )
     return [
         Scan(shard, {"query": {"terms": {"_seq_no": chunk}}})
@@ -76,18 +117,24 @@ def _unvalued(database: Database, target: Target) -> list[Scan]:
     ]
 
 
-def _keep_unchanged(database: Database, target: Target, listed: list[Scan], first: Json, spool: Path) -> list[Scan]:
-    """Spools the rows of `earlier` that still hold, and returns scans for the other matches of `first`."""
-    stamps = database.folder / "stamps"
-    spool_stamps(target, listed, stamps)
-    database.run("stamps", files=f"{stamps}-*.parquet")
-    pq.write_table(database.arrow("FROM unchanged"), spool / "unchanged.parquet")
-    scans = []
+def _reuse_unchanged(earlier: Table, listed: Json, folder: Path) -> list[Scan]:
+    """Spools the rows of `earlier` whose stamps the index still has. Returns scans for the rest of `listed`."""
+    database, stamp = earlier.database, ", ".join(["shard", *STAMP])
+    files = sql_text(folder / "stamps-*.parquet")
+    stamps = database.view("stamps", f"FROM read_parquet({files}, hive_partitioning = false)")
+    known = database.derive("catalogue/known_stamps", stamps=stamps, earlier=earlier, stamp=stamp)
+    unchanged = database.arrow(f"FROM {earlier} SEMI JOIN {known} USING ({stamp})")
+    pq.write_table(unchanged, folder / "documents-unchanged.parquet")
+
     # From the first unknown write on, so that a document rewritten at this moment is still found.
-    for shard, starts in database.rows("FROM unknown_from"):
-        since = [
-            {"bool": {"filter": [{"term": {"_index": index}}, {"range": {"_seq_no": {"gte": start}}}]}}
-            for index, start in starts.items()
-        ]
-        scans.append(Scan(shard, {"query": {"bool": {"filter": [first, {"bool": {"should": since}}]}}}))
-    return scans
+    since: dict[int, list[Json]] = {}
+    for shard, index, start in database.rows(
+        f"SELECT shard, _index, min(_seq_no) FROM {stamps} ANTI JOIN {known} USING ({stamp}) GROUP BY ALL"
+    ):
+        later = {"bool": {"filter": [{"term": {"_index": index}}, {"range": {"_seq_no": {"gte": start}}}]}}
+        since.setdefault(shard, []).append(later)
+    database.drop(known)
+    return [
+        Scan(shard, {"query": {"bool": {"filter": [listed, {"bool": {"should": later}}]}}})
+        for shard, later in since.items()
+    ]

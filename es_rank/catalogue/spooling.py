@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from es_rank.catalogue.target import Target
+from es_rank.catalogue.value_columns import VALUE_TYPES
 from es_rank.dsl import Json
 from es_rank.engine import scan
 from es_rank.engine.client import with_retries
@@ -19,9 +20,10 @@ from es_rank.stored.values import FORMAT_1_OBJECT, OBJECT
 
 THREADS = 2
 # With its shard, these name one write of one document, so they tell that nothing in it has changed.
-_STAMP = {"_index": pa.string(), "_seq_no": pa.int64(), "_primary_term": pa.int64()}
+STAMP = {"_index": pa.string(), "_seq_no": pa.int64(), "_primary_term": pa.int64()}
 _ADDRESS = {"_id": pa.string(), "_routing": pa.string()}
-_VALUES = {"lift": pa.float64(), "head": pa.bool_(), "settled": pa.bool_(), "new_until": pa.int64()}
+# Wider than the mapping, since a field that was mapped as a double may hold anything.
+_VALUES = {name: pa.float64() if pa.types.is_floating(kind) else kind for name, kind in VALUE_TYPES.items()}
 
 Columns = dict[str, pa.Array]
 
@@ -33,7 +35,7 @@ class Scan(NamedTuple):
 
 def spool_stamps(target: Target, scans: list[Scan], stem: Path) -> None:
     """Ten times faster than reading ids, which the engine must unpack with each document's source."""
-    _spool(target, scans, stem, {"stored_fields": "_none_"}, lambda hits: _columns(hits, _STAMP))
+    _spool(target, scans, stem, {"stored_fields": "_none_"}, lambda hits: _columns(hits, STAMP))
 
 
 def spool_documents(target: Target, scans: list[Scan], stem: Path) -> None:
@@ -43,7 +45,7 @@ def spool_documents(target: Target, scans: list[Scan], stem: Path) -> None:
     asked = [{"field": name, "format": "epoch_millis"} if name == target.created_field else name for name in names]
 
     def columns(hits: list[Json]) -> Columns:
-        data = _columns(hits, _STAMP | _ADDRESS)
+        data = _columns(hits, STAMP | _ADDRESS)
         fields = [hit.get("fields", {}) for hit in hits]
         for name, field in texts.items():
             cells = [each.get(field) for each in fields] if field else [None] * len(hits)

@@ -7,7 +7,7 @@ from typing import Any
 
 from es_rank.config import Config
 from es_rank.dsl import Json, with_ids
-from es_rank.engine.client import Engine
+from es_rank.engine.client import Engine, path
 from es_rank.engine.index import INTEGER_RANGES, Index, describe, exact_field
 from es_rank.stored.values import ValueFields
 
@@ -34,6 +34,11 @@ class Target:
         return all(index.has_sequence_numbers for index in self.indices)
 
     @property
+    def has_unique_ids(self) -> bool:
+        """Whether a logged id names one document at most."""
+        return not self.id_field and len(self.indices) == 1
+
+    @property
     def max_window(self) -> int:
         return min(index.max_window for index in self.indices)
 
@@ -41,16 +46,21 @@ class Target:
     def shard_numbers(self) -> range:
         return range(max(index.shards for index in self.indices))
 
+    def refresh(self) -> None:
+        """So that a scan sees every earlier write, ours and the application's."""
+        self.engine.call("POST", path(self.name, "_refresh"))
+
     @classmethod
     def of(cls, client: Any, name: str, config: Config) -> "Target":
         engine = Engine(client)
         indices = describe(engine, name)
         id_field = exact_field(indices, "id_field", config.id_field)
         category = exact_field(indices, "category_field", config.category_field)
-        interests = [exact_field(indices, "interest_fields", each) for each in config.interest_fields or ()] or [
-            category
-        ]
-        return cls(engine, name, indices, id_field, category, list(filter(None, interests)))
+        if config.interest_fields:
+            interests = [exact_field(indices, "interest_fields", each) for each in config.interest_fields]
+        else:
+            interests = [category]
+        return cls(engine, name, indices, id_field, category, [each for each in interests if each])
 
 
 def lookups(target: Target, ids: list[str]) -> Iterator[Json]:

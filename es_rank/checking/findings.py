@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from es_rank.logs.sources import Loaded
-from es_rank.signals.weigh import Weighing
+from es_rank.catalogue.contents import UnknownIds
+from es_rank.logs.sources import Counts
+from es_rank.signals.weigh import Weighed
 
 
 @dataclass(frozen=True)
@@ -22,28 +23,28 @@ class Finding:
         return f"{self.problem} {self.fix}" + " `es-rank check` gives examples." * bool(self.example)
 
 
-def in_logs(loaded: Loaded) -> Iterator[Finding]:
-    reading, counted = loaded.reading, loaded.reduction
-    for file in reading.files:
+def in_logs(counts: Counts) -> Iterator[Finding]:
+    read, counted = counts.files, counts.totals
+    for file in read.files:
         if file.malformed:
             yield Finding(
                 f"Malformed rows skipped in {file.name}: {file.malformed:,}.",
                 "Correct whatever writes them.",
                 f"For one, {file.example}.",
             )
-    if reading.not_logs:
-        yield Finding(f"Not logs, and skipped: {_some(reading.not_logs)}.", "Move them, or name the logs alone.")
-    if reading.other_actions:
-        names = [f"{name} ({count:,})" for name, count in reading.other_actions.most_common()]
+    if read.not_logs:
+        yield Finding(f"Not logs, and skipped: {_some(read.not_logs)}.", "Move them, or name the logs alone.")
+    if read.other_actions:
+        names = [f"{name} ({count:,})" for name, count in read.other_actions.most_common()]
         yield Finding(
-            f"Events with other actions, not counted: {reading.other_actions.total():,}.",
+            f"Events with other actions, not counted: {read.other_actions.total():,}.",
             'Under [actions], map each to a known action or to "ignore".',
             f"They are {_some(names)}.",
         )
-    if reading.searches_without_ids:
+    if read.searches_without_ids:
         yield Finding(
             "UBI searches whose hit list holds Lucene's document numbers in place of ids, and so gives no "
-            f"impressions: {reading.searches_without_ids:,}.",
+            f"impressions: {read.searches_without_ids:,}.",
             "Set object_id_field in each search's ext.ubi to a text field of _source that holds the id, "
             "or log impression events.",
         )
@@ -74,41 +75,41 @@ def in_logs(loaded: Loaded) -> Iterator[Finding]:
         )
 
 
-def in_signal(weighing: Weighing) -> Iterator[Finding]:
-    if weighing.basis == "count":
+def in_signal(weighed: Weighed) -> Iterator[Finding]:
+    if weighed.basis == "count":
         yield Finding(
             "Most clicks come with no impressions, so popularity follows decayed counts, "
             "not corrected for exposure or position.",
             "Log page.impressions to correct both.",
         )
-    elif weighing.placed_share < 0.99:
+    elif weighed.placed_share < 0.99:
         yield Finding(
-            f"{1 - weighing.placed_share:.0%} of impressions have no position, so their position bias stays.",
+            f"{1 - weighed.placed_share:.0%} of impressions have no position, so their position bias stays.",
             "Log each hit's position.",
         )
-    how_far = {"default": "cannot", "partly measured": "only partly"}.get(weighing.examination.source)
-    if weighing.basis == "rate" and weighing.placed_share and how_far:
+    how_far = {"default": "cannot", "partly measured": "only partly"}.get(weighed.examination.source)
+    if weighed.basis == "rate" and weighed.placed_share and how_far:
         yield Finding(
             f"The logs {how_far} identify position bias, so the examination curve leans on the default, 1/position.",
             "More pages served by Ranker.search, whose swaps measure it, will sharpen it. Or set `examination`.",
         )
-    if weighing.days_without_impressions:
+    if weighed.days_without_impressions:
         yield Finding(
-            f"Days left out for having clicks but hardly any impressions: {weighing.days_without_impressions:,}.",
+            f"Days left out for having clicks but hardly any impressions: {weighed.days_without_impressions:,}.",
             "Check the impression feed for those days.",
         )
-    if weighing.undated:
+    if weighed.undated:
         yield Finding("Some events have no timestamp, so they do not decay.", "Log a timestamp or date.")
-    if weighing.future_days:
-        yield Finding(f"Days left out for being in the future: {weighing.future_days:,}.", "Check the loggers' clocks.")
+    if weighed.future_days:
+        yield Finding(f"Days left out for being in the future: {weighed.future_days:,}.", "Check the loggers' clocks.")
 
 
-def in_ids(unknown: int, logged: int, examples: list[str], loaded: Loaded, id_field: str | None) -> Iterator[Finding]:
-    if unknown:
-        named = [name for name, _ in loaded.reading.id_fields.most_common(1) if name != (id_field or "_id")]
+def in_ids(unknown: UnknownIds, counts: Counts, id_field: str | None) -> Iterator[Finding]:
+    if unknown.missing:
+        named = [name for name, _ in counts.files.id_fields.most_common(1) if name != (id_field or "_id")]
         hint = "".join(f" (the logs name '{name}')" for name in named)
         yield Finding(
-            f"{unknown:,} of {logged:,} logged ids are not in the index, such as {', '.join(examples)}.",
+            f"{unknown.missing:,} of {unknown.asked:,} logged ids are not in the index, such as {', '.join(unknown.examples)}.",
             f"That is normal for deleted documents. If the ids are not `{id_field or '_id'}`, set id_field{hint}.",
         )
 

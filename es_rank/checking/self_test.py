@@ -17,10 +17,9 @@ from es_rank.engine.rewriting import Change, Rewriter
 from es_rank.engine.safety import Way
 from es_rank.errors import EngineError
 from es_rank.page import candidates, exact
-from es_rank.page.compose import NEW
-from es_rank.page.hit_reader import Reader
+from es_rank.page.eligibility import Kind
+from es_rank.page.hit_reader import HitReader
 from es_rank.page.request import Request
-from es_rank.publish import arrivals
 from es_rank.scoring.body import rewrite
 from es_rank.scoring.boost import Boost
 from es_rank.stored.model import Fit, Model
@@ -67,7 +66,8 @@ def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     kept = {hit["_id"]: hit["_source"].get("title") for hit in plain if hit["_version"] == 1}
     yield "A write keeps the document and its version", kept == titles
 
-    spans = arrivals.new_spans(arrivals.advanced({}, engine, [index], 0, 1), [index])
+    reached = scan.written_up_to(engine, index)
+    spans = {name: [[reached, reached + _DOCUMENTS * 2]]}
     model = Model("self-test", 0, _FIT, shards=index.shards, new_spans=spans)
     evidence = QueryEvidence(["29", "1"], [9.0, 0.0], [10.0, 40.0])
     boost = Boost(Config(), model, evidence)
@@ -78,22 +78,22 @@ def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
             raise
         boost = Boost(Config(w=0), model, evidence)
         everything = hits(rewrite(_BODY, boost))
-    yield PAINLESS, boost.w > 0
+    yield PAINLESS, boost.config.w > 0
     multipliers = {key: boost.multiplier(boost.parts([key], lifts.get(key, 1))) for key in titles}
     expected = {hit["_id"]: hit["_score"] * multipliers[hit["_id"]] for hit in plain}
     is_stated = all(math.isclose(hit["_score"], expected[hit["_id"]], rel_tol=1e-5) for hit in everything)
     yield "The engine gives the stated score", is_stated
 
-    shortcut, reader = exact.Shortcut(60, _DEPTH, _DEPTH), Reader(Request.of(_BODY, {}), boost, {})
+    plan, reader = exact.WindowPlan(60, _DEPTH, _DEPTH), HitReader(Request.of(_BODY, {}), boost, {})
     window, champions = (
-        scan.search(engine, name, reader.asking(search(_BODY, shortcut, boost) or {}))
+        scan.search(engine, name, reader.asking(search(_BODY, plan, boost) or {}))
         for search in (exact.window_search, exact.champion_search)
     )
-    outcome = exact.prove(window, champions, _DEPTH, shortcut, boost, reader)
+    outcome = exact.prove(window, champions, _DEPTH, plan, boost, reader)
     proved = [hit.key for hit in outcome.hits] if isinstance(outcome, exact.Proved) else []
-    has_edge = len(plain) < shortcut.window * index.shards or window["hits"]["hits"][0]["_score"] > exact.LEAST_EDGE
+    has_edge = len(plain) < plan.window * index.shards or window["hits"]["hits"][0]["_score"] > exact.LEAST_EDGE
     yield "The rescore pass finds the exact page", has_edge and proved == [hit["_id"] for hit in everything[:_DEPTH]]
 
     add({"new": {"title": "shoe"}})
-    found = hits(candidates.search(NEW, _BODY, _DOCUMENTS, boost))
+    found = hits(candidates.search(Kind.NEW, _BODY, _DOCUMENTS, boost))
     yield "Sequence numbers reveal a new document", "new" in [hit["_id"] for hit in found]

@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ def run(options: Namespace) -> int:
         return output.status
 
     try:
-        return show(globals()[options.command](options))
+        return show(COMMANDS[options.command](options))
     except EsRankError as error:
         if options.json and hasattr(error, "result"):
             show(Output(error.result))
@@ -212,3 +213,23 @@ def judgments(options: Namespace) -> Output:
     flags = _given(options, "estimator", "form", "similarity", "vectors", "field", "index", "now")
     flags |= {"client": _optional_client(options), "config": _config(options), "body": _body(options)}
     return Output(es_rank.judgments(options.logs, options.output, **flags), "judgments")
+
+
+COMMANDS: dict[str, Callable[[Namespace], Output]] = {
+    "demo": demo,
+    "engine": engine,
+    "init": init,
+    "check": check,
+    "update": update,
+    "rollup": rollup,
+    "rollback": rollback,
+    "uninstall": uninstall,
+    "query": query,
+    "search": search,
+    "caps": caps,
+    "export": export,
+    "report": report,
+    "tune": tune,
+    "simulate": simulate,
+    "judgments": judgments,
+}

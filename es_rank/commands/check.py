@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from es_rank.catalogue.contents import read_logged, unknown_ids
+from es_rank.catalogue.contents import read_contents
 from es_rank.catalogue.target import Target
 from es_rank.checking import findings
 from es_rank.checking.findings import Finding
@@ -12,12 +12,12 @@ from es_rank.engine.client import Engine
 from es_rank.errors import ConfigError, LogError
 from es_rank.logs.read import FileSummary
 from es_rank.logs.reduce import Totals
-from es_rank.logs.rollups import load
-from es_rank.logs.sources import Logs, weigh_as_of
+from es_rank.logs.sources import Logs, count
 from es_rank.publish.settings import settings_for
 from es_rank.signals.examination import Examination
-from es_rank.stored.days import When, date_of
-from es_rank.tables.database import Database, scratch_database
+from es_rank.signals.weigh import weigh
+from es_rank.stored.days import When
+from es_rank.tables.database import scratch_database
 
 
 @dataclass(frozen=True)
@@ -50,39 +50,35 @@ def check(
         raise ConfigError("Checking ids against an index needs the cluster. Give its URL with --url.")
     target = Target.of(client, index, config.replace(category_field=None, interest_fields=None)) if index else None
     with scratch_database() as database:
-        loaded = load(database, logs, config, client and Engine(client))
-        found = list(findings.in_logs(loaded))
+        counts = count(database, logs, config, client and Engine(client))
+        found = list(findings.in_logs(counts))
         try:
-            weighing = weigh_as_of(database, config, now)
-            examination = weighing.examination
-            found += findings.in_signal(weighing)
+            weighed = weigh(counts, config, now)
+            examination = weighed.examination
+            found += findings.in_signal(weighed)
         except LogError:
             examination = Examination("default", [1.0])
             found.append(Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions]."))
         unknown = None
         if target:
-            read_logged(database, target)
-            unknown, logged, examples = unknown_ids(database)
-            found += findings.in_ids(unknown, logged, examples, loaded, target.id_field)
-        ((queries, documents),) = database.rows("SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM counts")
-        first_day, last_day = period(database)
+            unknown = read_contents(target, counts.ids()).unknown_ids()
+            found += findings.in_ids(unknown, counts, target.id_field)
+        ((queries, documents),) = database.rows(
+            f"SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM {counts.daily}"
+        )
+        first_day, last_day = counts.period()
     return CheckResult(
-        **vars(loaded.reduction),
-        files=loaded.reading.files,
+        **vars(counts.totals),
+        files=counts.files.files,
         first_day=first_day,
         last_day=last_day,
         queries=queries,
         documents=documents,
-        other_actions=dict(sorted(loaded.reading.other_actions.items())),
+        other_actions=dict(sorted(counts.files.other_actions.items())),
         examination=examination.curve,
         examination_low=examination.low,
         examination_high=examination.high,
         examination_source=examination.source,
-        unknown=unknown,
+        unknown=unknown.missing if unknown else None,
         findings=found,
     )
-
-
-def period(database: Database) -> tuple[str | None, str | None]:
-    ((first, last),) = database.rows("SELECT min(day), max(day) FROM counts")
-    return (None, None) if first is None else (date_of(first).isoformat(), date_of(last).isoformat())

@@ -1,7 +1,7 @@
 """The published ranking for use elsewhere: in the user's own indexer, in a file, or as stored scripts."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,9 @@ from es_rank.engine.index import add_mapping, describe
 from es_rank.engine.side import SideIndex
 from es_rank.errors import EngineError, RefusedError
 from es_rank.publish.storage import stored_values
-from es_rank.scoring.export import exported
-from es_rank.scoring.popularity import painless
-from es_rank.stored.model import FORMAT, Model
-from es_rank.stored.names import script_ids
-from es_rank.stored.values import OBJECT, without_values
+from es_rank.scoring.exported import exported
+from es_rank.stored.model import FORMAT
+from es_rank.stored.values import OBJECT, Values, without_values
 
 
 @dataclass(frozen=True)
@@ -50,14 +48,9 @@ def current_values(client: Any, index: str) -> CurrentValues:
     if model.format < FORMAT:
         _map_values(side)
     table = stored_values(side, model)
-    # Through text, so that 1.2 does not become 1.2000000477.
+    # Through text, a lift of 1.2 does not become 1.2000000477.
     table = table.set_column(1, "lift", pc.cast(pc.cast(table["lift"], pa.string()), pa.float64()))
-    return CurrentValues(
-        {
-            row.pop("doc_id"): {name: value for name, value in row.items() if value is not None}
-            for row in table.to_pylist()
-        }
-    )
+    return CurrentValues({row.pop("doc_id"): Values(**row).to_source() for row in table.to_pylist()})
 
 
 def export(client: Any, index: str, *, config: Config | None = None, install: bool = False) -> Json:
@@ -70,22 +63,6 @@ def export(client: Any, index: str, *, config: Config | None = None, install: bo
     for name, script in bundle["scripts"].items() if install else ():
         engine.call("PUT", path("_scripts", name), script)
     return bundle
-
-
-def migrate_script(side: SideIndex, model: Model | None) -> Iterator[str]:
-    """A script that format 1 exported reads only format 1's object. Yields a note if it may still do so."""
-    if model is None or model.format == FORMAT:
-        return
-    target = path("_scripts", script_ids(side.name)["popularity"])
-    try:
-        if found := side.engine.find("GET", target):
-            transform = "log" if "log_p99" in found["script"]["source"] else "saturation"
-            source = painless(transform, model.value_fields)
-            side.engine.call("PUT", target, {"script": {"lang": "painless", "source": source}})
-    except EngineError as error:
-        if error.status != 403:
-            raise
-        yield "This role cannot read stored scripts. If you installed es_rank's, run `es-rank export --install` now."
 
 
 def _map_values(side: SideIndex) -> None:

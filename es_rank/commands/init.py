@@ -11,9 +11,8 @@ from es_rank.config import Config
 from es_rank.engine import scan
 from es_rank.engine.client import Engine
 from es_rank.engine.index import describe, exact_fields
-from es_rank.engine.safety import mapping_problems, write_problems
+from es_rank.engine.safety import indices_left_alone, mapping_problems, write_problems
 from es_rank.errors import ConfigError, EngineError
-from es_rank.publish.writing import indices_left_alone
 from es_rank.rendering import render
 
 _LIKE_CATEGORY = re.compile(r"categor|department|genre|product_type|section", re.I)

@@ -64,7 +64,11 @@ class Outcome:
     left_alone: int = 0
     left_alone_examples: list[Failure] = field(default_factory=list)
     last_writes: deque[Write] = field(default_factory=lambda: deque(maxlen=LAST_WRITES))
-    stopped: str | None = None
+    stopped: str | None = None  # why, if it did
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.failed or self.stopped)
 
 
 class Item(Protocol):

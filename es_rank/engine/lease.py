@@ -27,7 +27,7 @@ class Lease:
 
     def __init__(self, side: SideIndex) -> None:
         self._side, self._token = side, uuid.uuid4().hex
-        self._target = path(side.name, "_doc", LEASE_ID)
+        self._endpoint = path(side.name, "_doc", LEASE_ID)
         self._seen, self._seen_at = side.get(LEASE_ID), time.monotonic()
         self._lock = threading.Lock()
 
@@ -63,7 +63,7 @@ class Lease:
                 self.renew()
 
     def _mine(self, engine: Engine) -> Json:
-        found: Json = engine.once("GET", self._target)
+        found: Json = engine.once("GET", self._endpoint)
         if found["_source"]["holder"] != self._token:
             raise self._busy()
         return found
@@ -74,7 +74,7 @@ class Lease:
         )
         started = time.monotonic()
         try:
-            engine.once("PUT", self._target, {"holder": holder}, **unchanged)
+            engine.once("PUT", self._endpoint, {"holder": holder}, **unchanged)
         except EngineError as error:
             if error.status != 409:
                 raise

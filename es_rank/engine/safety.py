@@ -47,14 +47,25 @@ class Way(Enum):
 
 
 def way_to_write(index: Index, config: Config) -> Way | None:
-    """None if every way could do harm. `why_left_alone` then says why."""
+    """None if every way could do harm."""
     # Nothing reveals an application's own version counter, so only a data stream is known to have none.
     if config.internal_versions or index.data_stream:
         return Way.PARTIAL if _reindexing_hazard(index) else Way.NEXT_VERSION
-    return None if why_left_alone(index) else Way.SAME_VERSION
+    return None if _same_version_hazard(index) else Way.SAME_VERSION
 
 
-def why_left_alone(index: Index) -> str | None:
+def indices_left_alone(indices: list[Index], config: Config) -> Iterator[str]:
+    """A note on each."""
+    for index in indices:
+        if config.write_documents and not way_to_write(index, config):
+            yield (
+                f"The documents of '{index.name}' are left alone. A write must either raise their versions, or "
+                f"index them again, and then {_same_version_hazard(index)}. If your application never sets a "
+                f"version, set internal_versions = true. {OWN_INDEXER}."
+            )
+
+
+def _same_version_hazard(index: Index) -> str | None:
     if _seconds(index.settings.get("index.gc_deletes", "60s")) < MIN_DELETE_MEMORY_SECONDS:
         return f"index.gc_deletes is under {MIN_DELETE_MEMORY_SECONDS}s, so it could bring a deleted document back"
     return _reindexing_hazard(index)

@@ -13,6 +13,7 @@ from itertools import islice
 
 from es_rank.config import Config
 from es_rank.page import explore
+from es_rank.page.eligibility import Kind
 from es_rank.page.explore import Belief
 from es_rank.page.hit import Hit, Ranked
 from es_rank.scoring.boost import Boost
@@ -22,18 +23,17 @@ BLOCK = 10
 MIN_POOL = 6
 # A hit this many times as relevant as its block's last was put there on purpose.
 PINNED_RATIO = 10.0
-UNCERTAIN, NEW, TAIL = "uncertain", "new", "tail"
 _ROUNDING = 1e-9
 
-# Given a list's name and the depth of a block's end, the documents that block may promote, best first.
-Candidates = Callable[[str, int], Ranked]
+# Given a list's kind and the depth of a block's end, the documents that block may promote, best first.
+Candidates = Callable[[Kind, int], Ranked]
 
 
 class ShortListError(Exception):
     """The page cannot be settled without more of one list."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
 
 
 def seed_for(visitor: str, query: str | None) -> str:
@@ -77,20 +77,19 @@ class Composer:
         self,
         organic: list[Hit],
         candidates: Candidates,
-        config: Config,
         boost: Boost,
         seed: str,
         beyond: Sequence[Hit] = (),
     ) -> None:
         self._organic, self._beyond, self._unshown = organic, beyond, deque(organic)
-        self._candidates, self._config, self._boost, self._rng = candidates, config, boost, random.Random(seed)
+        self._candidates, self._config, self._boost, self._rng = candidates, boost.config, boost, random.Random(seed)
         self._shown: set[Hashable] = set()
         self._pooled: set[Hashable] = set()
         self._pinned: set[Hashable] = set()
-        self._spent: dict[str, tuple[list[Hit], int]] = {}
+        self._spent: dict[Kind, tuple[list[Hit], int]] = {}
         # The most by which any run of hits that ends here is short of the floor. It is kept below one hit.
         self._tail_owed = 0.0
-        self.depths = dict.fromkeys((UNCERTAIN, NEW, TAIL), 0)  # how much of each list was needed
+        self.depths = dict.fromkeys(Kind, 0)  # how much of each list was needed
 
     def page(self, start: int, size: int) -> list[Hit]:
         sequence: list[Hit] = []
@@ -135,9 +134,9 @@ class Composer:
         if (expected := min(config.explore * BLOCK, BLOCK - fixed - most_tail_hits(config))) <= 0:
             return
         # A document is in one block's pool only, so it has one way onto the page, and its propensity is exact.
-        new = self._take(NEW, block, pool_size(config), self._pooled)
+        new = self._take(Kind.NEW, block, pool_size(config), self._pooled)
         self._pooled.update(hit.identity for hit in new)
-        pool = new + self._take(UNCERTAIN, block, pool_size(config), self._pooled)
+        pool = new + self._take(Kind.UNCERTAIN, block, pool_size(config), self._pooled)
         self._pooled.update(hit.identity for hit in pool)
         beliefs = [self._belief(hit, is_new=n < len(new)) for n, hit in enumerate(pool)]
         picks = dict(explore.pick(beliefs, expected, self._rng))
@@ -160,26 +159,26 @@ class Composer:
         for drawn, hit in block.explored.items():
             if not hit.head:
                 return block.explored.pop(drawn)
-        block.spare_tail = block.spare_tail or self._take(TAIL, block, MIN_POOL + 1, set())
+        block.spare_tail = block.spare_tail or self._take(Kind.TAIL, block, MIN_POOL + 1, set())
         if not block.spare_tail:
             return None
         best = max(block.spare_tail, key=lambda hit: hit.score)
         block.spare_tail.remove(best)
         return replace(best, slot="tail")
 
-    def _take(self, name: str, block: _Block, count: int, unwanted: set[Hashable]) -> list[Hit]:
+    def _take(self, kind: Kind, block: _Block, count: int, unwanted: set[Hashable]) -> list[Hit]:
         """The first `count` of a list that have no place yet, and pass the relevance guard."""
-        hits, complete = self._candidates(name, block.end)
+        hits, complete = self._candidates(kind, block.end)
         # Skipping what earlier blocks used up keeps deep pages linear.
-        earlier, spent = self._spent.get(name, (hits, 0))
+        earlier, spent = self._spent.get(kind, (hits, 0))
         spent = spent if earlier is hits else 0
         while spent < len(hits) and (hits[spent].identity in self._shown or hits[spent].identity in unwanted):
             spent += 1
-        self._spent[name] = hits, spent
+        self._spent[kind] = hits, spent
         in_block = {hit.identity for hit in (*block.organic, *block.explored.values())}
         found: list[Hit] = []
         for depth in range(spent, len(hits)):
-            self.depths[name] = max(self.depths[name], depth + 1)
+            self.depths[kind] = max(self.depths[kind], depth + 1)
             if (hit := hits[depth]).relevance < block.guard:
                 return found
             if not (hit.identity in self._shown or hit.identity in in_block or hit.identity in unwanted):
@@ -187,11 +186,11 @@ class Composer:
                 if len(found) == count:
                     return found
         if not complete:
-            raise ShortListError(name)
+            raise ShortListError(kind)
         return found
 
     def _belief(self, hit: Hit, *, is_new: bool) -> Belief:
-        shape, rate = self._boost.posteriors.get(hit.key, self._boost.pair_prior)
+        shape, rate = self._boost.pairs.posterior(hit.key)
         worth = hit.relevance * hit.parts["popularity"] * (explore.NEW_ALLOWANCE if is_new else 1)
         return Belief(shape, worth / rate)
 

@@ -15,7 +15,7 @@ from typing import Final, Literal, NamedTuple
 
 from es_rank.dsl import MATCH_ALL, Json
 from es_rank.page.hit import Hit
-from es_rank.page.hit_reader import Reader
+from es_rank.page.hit_reader import HitReader
 from es_rank.scoring.body import clauses, matching, rescorer
 from es_rank.scoring.boost import Boost
 from es_rank.stored.values import NEUTRAL
@@ -38,7 +38,7 @@ _ROUNDING = 1e-6
 _TIED = 3e-7
 
 
-class Shortcut(NamedTuple):
+class WindowPlan(NamedTuple):
     window: int  # for each shard
     # How many hits to ask of each search.
     from_window: int
@@ -51,7 +51,7 @@ class Exhaustive(Enum):
 
 
 SCORE_EVERY_MATCH: Final = Exhaustive.SCORE_EVERY_MATCH
-Method = Shortcut | Literal[Exhaustive.SCORE_EVERY_MATCH]
+Method = WindowPlan | Literal[Exhaustive.SCORE_EVERY_MATCH]
 
 
 class Proved(NamedTuple):
@@ -69,42 +69,44 @@ def first_method(body: Json, depth: int, boost: Boost) -> Method:
         return SCORE_EVERY_MATCH
     # The most popular 1% are few enough to score, and prove most pages at the first try.
     threshold = _threshold(boost.most(0.99 * boost.model.fit.p99 / boost.model.fit.prior), boost)
-    return _if_it_fits(Shortcut(max(WINDOW, 4 * depth), depth, depth, threshold), depth, boost)
+    return _if_it_fits(WindowPlan(max(WINDOW, 4 * depth), depth, depth, threshold), depth, boost)
 
 
-def window_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json:
+def window_search(body: Json, plan: WindowPlan, boost: Boost) -> Json:
     # The champions' search ranks the documents with evidence for this query, so here they sink.
-    sunk = [{"filter": boost.model.documents(list(boost.weights)), "weight": _SUNK}] if boost.weights else []
+    sunk = (
+        [{"filter": boost.model.documents(list(boost.pairs.weights)), "weight": _SUNK}] if boost.pairs.weights else []
+    )
     multipliers = boost.wrap(MATCH_ALL, boost.document_functions + sunk)
     # The second rescorer scales every hit, and scales back all but each shard's last: its edge.
     rescore = [
-        rescorer({"match_all": {"boost": LEAST_RELEVANCE}}, shortcut.window, "max"),
-        rescorer(multipliers, shortcut.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE),
+        rescorer({"match_all": {"boost": LEAST_RELEVANCE}}, plan.window, "max"),
+        rescorer(multipliers, plan.window - 1, query_weight=EDGE_SCALE, rescore_query_weight=1 / EDGE_SCALE),
     ]
-    return {"query": matching(body), "size": shortcut.from_window + boost.model.shards, "rescore": rescore}
+    return {"query": matching(body), "size": plan.from_window + boost.model.shards, "rescore": rescore}
 
 
-def champion_search(body: Json, shortcut: Shortcut, boost: Boost) -> Json | None:
-    champions = [boost.model.documents(list(boost.weights))] if boost.weights else []
+def champion_search(body: Json, plan: WindowPlan, boost: Boost) -> Json | None:
+    champions = [boost.model.documents(list(boost.pairs.weights))] if boost.pairs.weights else []
     champions += boost.filters.values()
-    if shortcut.threshold < math.inf:
-        champions.append(boost.model.value_fields.are_above("lift", shortcut.threshold))
+    if plan.threshold < math.inf:
+        champions.append(boost.model.value_fields.are_above("lift", plan.threshold))
     if not champions:
         return None
     among = {"must": matching(body), "filter": {"bool": {"should": champions}}}
-    return {"query": boost.wrap({"bool": among}), "size": shortcut.from_champions}
+    return {"query": boost.wrap({"bool": among}), "size": plan.from_champions}
 
 
 def prove(
-    window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader
+    window: Json, champions: Json | None, depth: int, plan: WindowPlan, boost: Boost, reader: HitReader
 ) -> Proved | Unproved:
     """The best `depth` hits, from the replies to `window_search` and `champion_search`."""
-    replies = _Replies.read(window, champions, depth, shortcut, boost, reader)
+    replies = _Replies.read(window, champions, depth, plan, boost, reader)
     if not replies.are_in_range() or replies.have_close_call():
         return Unproved(SCORE_EVERY_MATCH)
     if replies.stop_short():
-        whole = shortcut._replace(from_window=depth, from_champions=depth)
-        return Unproved(SCORE_EVERY_MATCH if whole == shortcut else whole)
+        whole = plan._replace(from_window=depth, from_champions=depth)
+        return Unproved(SCORE_EVERY_MATCH if whole == plan else whole)
     if not replies.edges:  # every match was in the window
         return Proved(replies.page, SCORE_EVERY_MATCH)
     if len(replies.page) < depth:
@@ -112,15 +114,15 @@ def prove(
 
     few_matches = _has_few_matches(window)
     if replies.beat_the_rest(shard_count=window["_shards"]["total"]):
-        return Proved(replies.page, SCORE_EVERY_MATCH if few_matches else replies.leaner_shortcut())
-    return Unproved(SCORE_EVERY_MATCH if few_matches else replies.stronger_shortcut())
+        return Proved(replies.page, SCORE_EVERY_MATCH if few_matches else replies.leaner_plan())
+    return Unproved(SCORE_EVERY_MATCH if few_matches else replies.stronger_plan())
 
 
 @dataclass
 class _Replies:
-    shortcut: Shortcut
+    plan: WindowPlan
     boost: Boost
-    reader: Reader
+    reader: HitReader
     depth: int
     edges: list[float]  # the relevance of each shard's edge, the highest first
     in_window: list[Hit]
@@ -129,15 +131,15 @@ class _Replies:
 
     @classmethod
     def read(
-        cls, window: Json, champions: Json | None, depth: int, shortcut: Shortcut, boost: Boost, reader: Reader
+        cls, window: Json, champions: Json | None, depth: int, plan: WindowPlan, boost: Boost, reader: HitReader
     ) -> "_Replies":
         raws = window["hits"]["hits"]
         edges = [score / EDGE_SCALE for raw in raws if (score := float(raw["_score"])) >= LEAST_EDGE]
         in_window = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]
         scored = reader.hits(champions, boosted=True) if champions else []
-        others = [hit for hit in in_window if not _is_champion(hit, shortcut.threshold, boost, reader)]
+        others = [hit for hit in in_window if not _is_champion(hit, plan.threshold, boost, reader)]
         merged = sorted(others + scored, key=lambda hit: -hit.score)
-        return cls(shortcut, boost, reader, depth, edges, in_window, scored, merged)
+        return cls(plan, boost, reader, depth, edges, in_window, scored, merged)
 
     @property
     def page(self) -> list[Hit]:
@@ -168,8 +170,8 @@ class _Replies:
 
     def stop_short(self) -> bool:
         """Whether a reply that is as long as we allowed ends above the page's last score."""
-        window_is_cut = len(self.edges) + len(self.in_window) == self.shortcut.from_window + self.boost.model.shards
-        champions_are_cut = len(self.champions) == self.shortcut.from_champions
+        window_is_cut = len(self.edges) + len(self.in_window) == self.plan.from_window + self.boost.model.shards
+        champions_are_cut = len(self.champions) == self.plan.from_champions
         return (window_is_cut and self.in_window[-1].score > self.lowest) or (
             champions_are_cut and self.champions[-1].score > self.lowest
         )
@@ -177,40 +179,40 @@ class _Replies:
     def beat_the_rest(self, shard_count: int) -> bool:
         """Whether the page's last hit is ahead of every document that neither search scored."""
         edge, last = self.edges[0], self.page[-1]
-        bound = edge * self.boost.most(self.shortcut.threshold)
+        bound = edge * self.boost.most(self.plan.threshold)
         # Within one shard a tie goes to the earlier document, and the window holds the earliest.
         wins_ties = shard_count == 1 and last.relevance >= edge * (1 - _ROUNDING) and last not in self.champions
         return last.score >= bound * (1 - _ROUNDING) if wins_ties else last.score > bound * (1 + _ROUNDING)
 
-    def leaner_shortcut(self) -> Shortcut:
+    def leaner_plan(self) -> WindowPlan:
         """The least that would prove this page again."""
         threshold = self._threshold_needed()
         from_window = sum(hit.score >= self.lowest for hit in self.in_window) + _SPARE_HITS
         from_champions = sum(_is_champion(hit, threshold, self.boost, self.reader) for hit in self.page) + _SPARE_HITS
-        return Shortcut(self.shortcut.window, min(from_window, self.depth), min(from_champions, self.depth), threshold)
+        return WindowPlan(self.plan.window, min(from_window, self.depth), min(from_champions, self.depth), threshold)
 
-    def stronger_shortcut(self) -> Method:
+    def stronger_plan(self) -> Method:
         """More champions if that would do, or else a wider window if that could."""
         threshold = self._threshold_needed()
-        if threshold < self.shortcut.threshold:
-            return self.shortcut._replace(threshold=threshold, from_champions=self.depth)
+        if threshold < self.plan.threshold:
+            return self.plan._replace(threshold=threshold, from_champions=self.depth)
         is_flat = bool(self.in_window) and self.in_window[0].relevance <= self.edges[0] * (1 + _ROUNDING)
-        if is_flat or self.shortcut.window >= WIDE_WINDOW:
+        if is_flat or self.plan.window >= WIDE_WINDOW:
             return SCORE_EVERY_MATCH
-        return _if_it_fits(Shortcut(WIDE_WINDOW, self.depth, self.depth, threshold), self.depth, self.boost)
+        return _if_it_fits(WindowPlan(WIDE_WINDOW, self.depth, self.depth, threshold), self.depth, self.boost)
 
     def _threshold_needed(self) -> float:
         return _threshold(self.lowest / self.edges[0] / (1 + 2 * _ROUNDING), self.boost)
 
 
-def _is_champion(hit: Hit, threshold: float, boost: Boost, reader: Reader) -> bool:
-    if hit.lift > threshold or hit.parts["query"] != boost.neutral:
+def _is_champion(hit: Hit, threshold: float, boost: Boost, reader: HitReader) -> bool:
+    if hit.lift > threshold or hit.parts["query"] != boost.pairs.neutral:
         return True
     return any(reader.passes(hit, name) for name in boost.filters)
 
 
-def _if_it_fits(shortcut: Shortcut, depth: int, boost: Boost) -> Method:
-    return shortcut if depth + boost.model.shards < shortcut.window <= boost.model.max_window else SCORE_EVERY_MATCH
+def _if_it_fits(plan: WindowPlan, depth: int, boost: Boost) -> Method:
+    return plan if depth + boost.model.shards < plan.window <= boost.model.max_window else SCORE_EVERY_MATCH
 
 
 def _has_few_matches(response: Json) -> bool:

@@ -7,40 +7,41 @@ from typing import NamedTuple, TypeVar
 from es_rank.dsl import Json, filter_for, without
 from es_rank.page import candidates, exact
 from es_rank.page.compose import Composer, ShortListError, organic_depth, promotes
-from es_rank.page.exact import SCORE_EVERY_MATCH, Method, Proved, Shortcut
+from es_rank.page.eligibility import Kind
+from es_rank.page.exact import SCORE_EVERY_MATCH, Method, Proved, WindowPlan
 from es_rank.page.hit import Hit, Ranked
-from es_rank.page.hit_reader import Reader
-from es_rank.page.personal import HEAD, Personal, personalised
+from es_rank.page.hit_reader import HitReader
+from es_rank.page.personal import PERSONAL_DEPTH, Personal, personalised
 from es_rank.page.request import Mode, Request
 from es_rank.scoring.body import closed_window, matching, rewrite
 from es_rank.scoring.boost import Boost
 
 MAIN, CHAMPIONS, AGGREGATIONS, UNBOOSTED = "main", "champions", "aggregations", "unboosted"
-# From this offset, the earlier pages are listed bare and only the wanted hits are fetched in full.
+# From this offset, the earlier pages are listed bare and only the wanted hits are asked for in full.
 DEEP = 100
 _SPARE_DEPTH = 2
 _ONCE = ("suggest", "ext", "stats")
-_FETCHED = ("_source", "highlight", "fields", "script_fields", "stored_fields")
+_OF_A_WHOLE_HIT = ("_source", "highlight", "fields", "script_fields", "stored_fields")
 
 T = TypeVar("T")
 Searches = dict[str, Json]
 Step = Generator[Searches, Searches, T]
 
 
-class Approach(NamedTuple):
+class SearchPlan(NamedTuple):
     """What a search needed last time. It changes the cost of a page, and never the page."""
 
     method: Method
-    depths: dict[str, int]
+    depths: dict[Kind, int]
 
 
-class Found(NamedTuple):
+class ComposedPage(NamedTuple):
     response: Json
     hits: list[Hit]
-    approach: Approach | None = None
+    plan: SearchPlan | None = None
 
 
-Flow = Step[Found]
+Flow = Step[ComposedPage]
 
 
 class PageFlow:
@@ -54,22 +55,22 @@ class PageFlow:
             *(model.value_fields.names("settled") if is_nearby else []),
             *(model.interest_fields if personal else []),
         ]
-        self._reader = Reader(request, boost, tests, fields)
-        self._depth = min(max(organic_depth(config, request.end), HEAD if personal else 0), model.max_window)
+        self._reader = HitReader(request, boost, tests, fields)
+        self._depth = min(max(organic_depth(config, request.end), PERSONAL_DEPTH if personal else 0), model.max_window)
         self._body = without(request.body, "from", "size", "sort", "aggs", "aggregations")
         self._is_deep = request.start >= DEEP and not any("source" in name for name in request.params)
-        listing = without(self._body, *_FETCHED) | {"_source": False} if self._is_deep else self._body
+        listing = without(self._body, *_OF_A_WHOLE_HIT) | {"_source": False} if self._is_deep else self._body
         # What the main search, and those beside it, keep of the user's body.
         self._main = self._reader.asking(without(listing, "min_score"))
         self._aside = self._reader.highlighting_theirs(without(self._main, *_ONCE)) | {"track_total_hits": False}
 
-    def run(self, approach: Approach | None) -> Flow:
+    def run(self, plan: SearchPlan | None) -> Flow:
         if self._mode is Mode.BOOSTED:
             found = yield from self._boosted()
         elif self._mode is Mode.NEARBY:
             found = yield from self._nearby()
         else:
-            found = yield from self._full(approach)
+            found = yield from self._full(plan)
         if not all(math.isfinite(hit.score) for hit in found.hits):
             raise OverflowError("the scores are too large to multiply")
         hits = found.response["hits"]
@@ -88,7 +89,7 @@ class PageFlow:
             apart = {AGGREGATIONS: without(request.body, *_ONCE)}
         main = self._reader.asking(without(body, "aggs", "aggregations") if apart else body)
         replies = yield {MAIN: main} | apart | self._unboosted()
-        return Found(_merged(replies, []), self._scored(replies))
+        return ComposedPage(_merged(replies, []), self._scored(replies))
 
     def _nearby(self) -> Flow:
         request = self._request
@@ -99,15 +100,15 @@ class PageFlow:
         scored = self._scored(replies)
         organic = self._personalised(scored[:window])
         lists = candidates.nearby(organic, self._boost, self._reader)
-        composer = Composer(organic, lists, self._config, self._boost, self._seed, beyond=scored[window:])
-        return Found(_merged(replies, organic), composer.page(request.start, request.size))
+        composer = Composer(organic, lists, self._boost, self._seed, beyond=scored[window:])
+        return ComposedPage(_merged(replies, organic), composer.page(request.start, request.size))
 
     def _unboosted(self) -> Searches:
         """A page that runs past a closed rescore window may hold hits that no multiplier reached. This tells which."""
         request = self._request
         if request.end <= (closed_window(request.body) or request.end):
             return {}
-        return {UNBOOSTED: without(self._body, *_FETCHED, *_ONCE) | {"size": request.end, "_source": False}}
+        return {UNBOOSTED: without(self._body, *_OF_A_WHOLE_HIT, *_ONCE) | {"size": request.end, "_source": False}}
 
     def _scored(self, replies: Searches) -> list[Hit]:
         hits = self._reader.hits(replies[MAIN], boosted=True)
@@ -118,24 +119,24 @@ class PageFlow:
                     hit.relevance, hit.multiplier, hit.parts = hit.score, 1.0, dict.fromkeys(hit.parts, 1.0)
         return hits
 
-    def _full(self, approach: Approach | None) -> Flow:
+    def _full(self, plan: SearchPlan | None) -> Flow:
         request = self._request
-        method, depths = approach or (
+        method, depths = plan or (
             exact.first_method(self._body, self._depth, self._boost),
-            candidates.first_depths(self._config, self._boost, organic_depth(self._config, request.end)),
+            candidates.first_depths(self._boost, organic_depth(self._config, request.end)),
         )
-        lists = {name: self._list_search(name, count) for name, count in depths.items()}
+        lists: Searches = {kind: self._list_search(kind, count) for kind, count in depths.items()}
         sent = self._organic_searches(method)
         replies = yield sent | self._aggregations() | lists
         organic, next_time = yield from self._proved(replies, sent, method)
         hits, needed = yield from self._composed(replies, self._personalised(organic), depths)
         if self._is_deep and hits:
-            hits = yield from self._fetched(hits)
-        return Found(_merged(replies, organic), hits, Approach(next_time, needed))
+            hits = yield from self._in_full(hits)
+        return ComposedPage(_merged(replies, organic), hits, SearchPlan(next_time, needed))
 
     def _proved(self, replies: Searches, sent: Searches, method: Method) -> Step[Proved]:
         """The exact best hits. Further replies are added to `replies`."""
-        while isinstance(method, Shortcut):
+        while isinstance(method, WindowPlan):
             champions = replies[CHAMPIONS] if CHAMPIONS in sent else None
             outcome = exact.prove(replies[MAIN], champions, self._depth, method, self._boost, self._reader)
             if isinstance(outcome, Proved):
@@ -146,24 +147,23 @@ class PageFlow:
         return Proved(self._reader.hits(replies[MAIN], boosted=True), SCORE_EVERY_MATCH)
 
     def _composed(
-        self, replies: Searches, organic: list[Hit], depths: dict[str, int]
-    ) -> Step[tuple[list[Hit], dict[str, int]]]:
+        self, replies: Searches, organic: list[Hit], depths: dict[Kind, int]
+    ) -> Step[tuple[list[Hit], dict[Kind, int]]]:
         """The page, and how much of each list to ask for next time."""
         request = self._request
         while True:
-            lists = {name: self._list(replies[name], count) for name, count in depths.items()}
-            composer = Composer(organic, candidates.fetched(lists), self._config, self._boost, self._seed)
+            lists = {kind: self._list(replies[kind], count) for kind, count in depths.items()}
+            composer = Composer(organic, candidates.from_lists(lists), self._boost, self._seed)
             try:
                 hits = composer.page(request.start, request.size)
             except ShortListError as short:
-                enough = candidates.full_depth(short.name, self._config, self._depth)
-                depths = depths | {short.name: max(enough, 2 * depths.get(short.name, 0))}
-                replies |= yield {short.name: self._list_search(short.name, depths[short.name])}
+                enough = candidates.full_depth(short.kind, self._config, self._depth)
+                depths = depths | {short.kind: max(enough, 2 * depths.get(short.kind, 0))}
+                replies |= yield {short.kind: self._list_search(short.kind, depths[short.kind])}
             else:
-                # Only a first page needs the same depths in every session.
-                return hits, depths if request.start else {
-                    name: composer.depths[name] + _SPARE_DEPTH for name in depths
-                }
+                if request.start:  # only a first page needs the same depths in every session
+                    return hits, depths
+                return hits, {kind: composer.depths[kind] + _SPARE_DEPTH for kind in depths}
 
     def _organic_searches(self, method: Method) -> Searches:
         if method is SCORE_EVERY_MATCH:
@@ -173,9 +173,9 @@ class PageFlow:
             searches[CHAMPIONS] = self._aside | champions
         return searches
 
-    def _list_search(self, name: str, count: int) -> Json:
+    def _list_search(self, kind: Kind, count: int) -> Json:
         depth = min(count, self._boost.model.max_window)
-        return self._aside | self._reader.asking(candidates.search(name, self._body, depth, self._boost))
+        return self._aside | self._reader.asking(candidates.search(kind, self._body, depth, self._boost))
 
     def _personalised(self, organic: list[Hit]) -> list[Hit]:
         return personalised(organic, self._personal) if self._personal else organic
@@ -191,7 +191,7 @@ class PageFlow:
             return {}
         return {AGGREGATIONS: without(body, "from", "collapse", "sort", "search_after", *_ONCE) | {"size": 0}}
 
-    def _fetched(self, hits: list[Hit]) -> Step[list[Hit]]:
+    def _in_full(self, hits: list[Hit]) -> Step[list[Hit]]:
         query = {"bool": {"must": matching(self._body, floor=0), "filter": filter_for([hit.raw for hit in hits])}}
         body = without(self._body, "min_score", *_ONCE) | {"query": query, "size": len(hits), "track_total_hits": False}
         replies = yield {MAIN: self._reader.highlighting_theirs(self._reader.asking(body))}

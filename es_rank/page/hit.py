@@ -1,4 +1,4 @@
-"""One search hit, and how to read it from the engine's reply."""
+"""One search hit."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +19,7 @@ class Hit:
     lift: float = NEUTRAL
     head: bool = False
     settled: bool = False
+    new: bool = False  # known only offline: a search finds new documents by a filter
     pinned: bool = False
     interests: Sequence[str] = ()
     moved_by: str | None = None
@@ -33,6 +34,3 @@ class Ranked(NamedTuple):
 
     hits: list[Hit]
     complete: bool
-
-
-NOTHING = Ranked([], complete=True)

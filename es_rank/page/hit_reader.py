@@ -15,7 +15,7 @@ PINNED_SCORE = 1e37  # Elasticsearch scores pinned hits near the largest float
 NAME_PREFIX = "es_rank:"
 
 
-class Reader:
+class HitReader:
     """`tests` are filters, by name, whose match each hit should report."""
 
     def __init__(self, request: Request, boost: Boost, tests: dict[str, Json], more_fields: Sequence[str] = ()) -> None:
@@ -26,7 +26,7 @@ class Reader:
         self._floor = score_floor(body.get("query"))
         self._theirs = listed(body.get("docvalue_fields"))
         ours = [*model.value_fields.names("lift", "head"), *more_fields, *listed(self._id_field)]
-        ours += [signal.field for signal in boost.business.values() if signal.field]
+        ours += [signal.field for signal in boost.config.business.values() if signal.field]
         named = set(map(field_name, self._theirs))
         self._asked = [name for name in dict.fromkeys(ours) if name not in named]
         self._hidden = [name for name in self._asked if not request.asks_for(name)]
@@ -57,22 +57,22 @@ class Reader:
         given = float(raw.get("_score") or (0 if boosted else self._floor))
         pinned = self._has_pins and given > PINNED_SCORE
         parts = self._boost.parts(keys, values.lift)
-        for name, signal in self._boost.business.items():
+        for name, signal in self._boost.config.business.items():
             value = first(fields, signal.field, None) if signal.field else _matches(raw, name)
             parts[name] = business.multiplier(signal, value)
         multiplier = 1.0 if pinned else self._boost.multiplier(parts)
         return Hit(
-            (raw["_index"], raw["_id"], raw.get("_routing")),
-            str(keys[0]) if keys else raw["_id"],
-            given if boosted else given * multiplier,
-            given / multiplier if boosted else given,
-            multiplier,
-            {} if pinned else parts,
-            values.lift,
-            values.head,
-            values.settled,
-            pinned,
-            interests_in(fields, self._interest_fields) if self._interest_fields else (),
+            identity=(raw["_index"], raw["_id"], raw.get("_routing")),
+            key=str(keys[0]) if keys else raw["_id"],
+            score=given if boosted else given * multiplier,
+            relevance=given / multiplier if boosted else given,
+            multiplier=multiplier,
+            parts={} if pinned else parts,
+            lift=values.lift,
+            head=values.head,
+            settled=values.settled,
+            pinned=pinned,
+            interests=interests_in(fields, self._interest_fields) if self._interest_fields else (),
             raw=raw,
         )
 

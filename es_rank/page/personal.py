@@ -9,7 +9,7 @@ from es_rank.dsl import Json
 from es_rank.page.hit import Hit
 from es_rank.stored.people import interest_name
 
-HEAD = 40
+PERSONAL_DEPTH = 40
 # Beside what the person is doing now, their history counts this much.
 PROFILE_BESIDE_SESSION = 0.5
 
@@ -35,12 +35,12 @@ def affinities(session: Iterable[str], profile: Mapping[str, float], dismissed: 
 
 
 def personalised(organic: list[Hit], personal: Personal) -> list[Hit]:
-    """Only hits among the first HEAD whose score is within the band of the best can move."""
+    """Only hits among the first PERSONAL_DEPTH whose score is within the band of the best can move."""
     strength, band, liked = personal
     start = sum(hit.pinned for hit in organic)
     if start == len(organic) or (best := organic[start].score) <= 0:
         return organic
-    head = [hit for hit in organic[start : max(start, HEAD)] if hit.score >= band * best]
+    head = [hit for hit in organic[start : max(start, PERSONAL_DEPTH)] if hit.score >= band * best]
     favourites = [max(hit.interests, key=lambda interest: liked.get(interest, 0), default="") for hit in head]
     blends = [
         (1 - strength) * hit.score / best + strength * liked.get(each, 0)

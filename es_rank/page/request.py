@@ -6,7 +6,7 @@ from enum import Enum, auto
 from fnmatch import fnmatchcase
 from typing import Any
 
-from es_rank.dsl import Json
+from es_rank.dsl import Json, listed
 from es_rank.scoring import body as bodies
 from es_rank.stored.model import Model
 
@@ -80,8 +80,8 @@ class Request:
     def asks_for(self, field: str) -> bool:
         """Whether the user's own reply has this field among a hit's `fields`."""
         keys = ("docvalue_fields", "fields")
-        patterns = [field_name(each) for key in keys for each in bodies.listed(self.body.get(key))]
-        named = [*bodies.listed(self.body.get("stored_fields")), self.body.get("collapse", {}).get("field")]
+        patterns = [field_name(each) for key in keys for each in listed(self.body.get(key))]
+        named = [*listed(self.body.get("stored_fields")), self.body.get("collapse", {}).get("field")]
         return field in named or any(fnmatchcase(field, pattern) for pattern in patterns)
 
     def is_indivisible(self, model: Model) -> bool:
@@ -97,7 +97,7 @@ class Request:
         body = self.body
         # The next page may start from this one's last sort values, so that must be the engine's own last hit.
         # Under a point in time, Elasticsearch adds a tie-break to any sort.
-        sort = bodies.listed(body.get("sort"))
+        sort = listed(body.get("sort"))
         has_cursor = "search_after" in body or sort not in _BY_SCORE_ALONE or ("pit" in body and bool(sort))
         if has_cursor or self.end > model.max_window or self.is_indivisible(model):
             return Mode.BOOSTED
@@ -117,7 +117,7 @@ def _uses_vectors(queries: Any, inference_fields: list[str]) -> bool:
         if kind in _VECTOR_QUERIES or kind in inference_fields:
             return True
         if inference_fields and kind in _MATCHING_ALL_FIELDS and isinstance(inner, Mapping):
-            fields = bodies.listed(inner.get("fields") or inner.get("default_field") or "*")
+            fields = listed(inner.get("fields") or inner.get("default_field") or "*")
             patterns = [field.partition("^")[0] for field in fields]
             if any(fnmatchcase(name, pattern) for name in inference_fields for pattern in patterns):
                 return True
@@ -137,5 +137,5 @@ def _every_clause(part: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _sort_in_url(value: Any) -> list[Any]:
-    items = value.split(",") if isinstance(value, str) else bodies.listed(value)
+    items = value.split(",") if isinstance(value, str) else listed(value)
     return [dict([item.rsplit(":", 1)]) if isinstance(item, str) and ":" in item else item for item in items]

@@ -24,5 +24,5 @@ def published_settings(client: Any, index: str) -> Config | None:
         return None
     if not isinstance(found, dict) or "current" not in found.get("_source", {}):
         return None
-    model = State.from_dict(found["_source"]).current
+    model = State.from_source(found["_source"]).current
     return model.config if model else None

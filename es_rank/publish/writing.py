@@ -1,23 +1,23 @@
-"""Write the table `planned` to the user's documents, where that is safe."""
+"""Write values to the user's documents, where that is safe."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from es_rank.catalogue.target import Target
+from es_rank.catalogue.value_columns import PLAIN_VALUE_COLUMNS
 from es_rank.config import Config
 from es_rank.engine.bulk import BulkWriter, Outcome, Result
-from es_rank.engine.client import path
-from es_rank.engine.index import Index
 from es_rank.engine.lease import Lease
 from es_rank.engine.rewriting import Change, Rewriter, check_whole_documents
-from es_rank.engine.safety import OWN_INDEXER, Way, way_to_write, why_left_alone
+from es_rank.engine.safety import Way, indices_left_alone, way_to_write
 from es_rank.errors import ConfigError, EsRankError
 from es_rank.log import log
 from es_rank.progress import bar
 from es_rank.stored.values import Values
-from es_rank.tables.database import Database
+from es_rank.tables.database import Table
 
-Ways = dict[str, Way]  # for each index that may be written to, by name
+MAX_WORKERS = 32
 
 
 class WriteError(EsRankError):
@@ -30,85 +30,86 @@ class WriteError(EsRankError):
         self.outcome, self.result = outcome, result
 
 
-def check_pace(workers: int, max_rate: float | None) -> None:
-    if not 1 <= workers <= 32:
-        raise ConfigError(f"workers is {workers}, and must be from 1 to 32.")
-    if max_rate is not None and not max_rate > 0:
-        raise ConfigError(f"max_rate is {max_rate}, and must be above 0.")
+@dataclass(frozen=True)
+class Pace:
+    workers: int
+    max_rate: float | None  # in documents a second
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.workers <= MAX_WORKERS:
+            raise ConfigError(f"workers is {self.workers}, and must be from 1 to {MAX_WORKERS}.")
+        if self.max_rate is not None and not self.max_rate > 0:
+            raise ConfigError(f"max_rate is {self.max_rate}, and must be above 0.")
 
 
-def safe_ways(target: Target, config: Config) -> Ways:
+@dataclass(frozen=True)
+class WritePlan:
+    target: Target
+    # _index, _id, _routing, _seq_no, the values that each should have, and whether what it has `differs`.
+    documents: Table
+    ways: dict[str, Way]  # for each index that may be written to, by name
+    count: int  # of writes
+    notes: list[str]
+
+    @classmethod
+    def of(cls, documents: Table, target: Target, config: Config) -> "WritePlan":
+        ways = safe_ways(target, config)
+        by_index = documents.database.rows(f"SELECT _index, count(*) FROM {documents} WHERE differs GROUP BY ALL")
+        count = sum(writes for index, writes in by_index if index in ways)
+        return cls(target, documents, ways, count, list(indices_left_alone(target.indices, config)))
+
+
+def safe_ways(target: Target, config: Config) -> dict[str, Way]:
     if not config.write_documents:
         return {}
     return {index.name: way for index in target.indices if (way := way_to_write(index, config))}
 
 
-def keep_safe_writes(database: Database, ways: Ways) -> int:
-    """Returns how many are left to do."""
-    database.execute("UPDATE planned SET changed = false WHERE NOT list_contains(?::VARCHAR[], _index)", list(ways))
-    return int(database.value("SELECT count(*) FROM planned WHERE changed"))
+def check_role(plan: WritePlan) -> None:
+    for index in plan.target.indices:
+        if plan.count and index.name in plan.ways:
+            check_whole_documents(plan.target.engine, index)
 
 
-def check_role(target: Target, ways: Ways) -> None:
-    for index in target.indices:
-        if index.name in ways:
-            check_whole_documents(target.engine, index)
-
-
-def write_planned(
-    database: Database, target: Target, ways: Ways, lease: Lease, workers: int, max_rate: float | None
-) -> Outcome:
+def write(plan: WritePlan, lease: Lease, pace: Pace) -> Outcome:
     outcome = Outcome()
-    if not (total := database.value("SELECT count(*) FROM planned WHERE changed")):
+    if not plan.count:
         return outcome
-    log.info("Writing %s documents", f"{total:,}")
+    log.info("Writing %s documents", f"{plan.count:,}")
 
     def send(rewriter: Rewriter, changes: list[Change]) -> list[Result]:
         lease.renew()
         return rewriter.send(changes)
 
-    with bar("Writing", total, "documents") as progress:
-        for index in target.indices:
-            if index.name in ways and not outcome.stopped:
-                rewriter = Rewriter(target.engine, index, ways[index.name])
-                writer = BulkWriter(index.name, partial(send, rewriter), outcome, workers, max_rate, progress.update)
-                writer.write(_changes(database, index.name))
+    with bar("Writing", plan.count, "documents") as progress:
+        for index in plan.target.indices:
+            if index.name in plan.ways and not outcome.stopped:
+                sending = partial(send, Rewriter(plan.target.engine, index, plan.ways[index.name]))
+                writer = BulkWriter(index.name, sending, outcome, pace.workers, pace.max_rate, progress.update)
+                writer.write(_changes(plan.documents, index.name))
     if not outcome.stopped:
-        refresh(target)
+        plan.target.refresh()
     return outcome
 
 
-def refresh(target: Target) -> None:
-    """So that a scan sees every earlier write, ours and the application's."""
-    target.engine.call("POST", path(target.name, "_refresh"))
+def left_alone_notes(plan: WritePlan, outcome: Outcome) -> list[str]:
+    """On the indices and the documents that no write was safe for."""
+    if not outcome.left_alone:
+        return plan.notes
+    example = outcome.left_alone_examples[0]
+    return [
+        *plan.notes,
+        f"Documents left alone, because a write could change them: {outcome.left_alone:,}. In "
+        f"'{example.index_name}/{example.id}', {example.reason}. Correct that where they are indexed.",
+    ]
 
 
-def indices_left_alone(indices: list[Index], config: Config) -> Iterator[str]:
-    for index in indices:
-        if config.write_documents and not way_to_write(index, config):
-            yield (
-                f"The documents of '{index.name}' are left alone. A write must either raise their versions, or "
-                f"index them again, and then {why_left_alone(index)}. If your application never sets a version, "
-                f"set internal_versions = true. {OWN_INDEXER}."
-            )
-
-
-def left_alone(target: Target, config: Config, outcome: Outcome) -> Iterator[str]:
-    """Notes on the indices and the documents that no write was safe for."""
-    yield from indices_left_alone(target.indices, config)
-    for example in outcome.left_alone_examples[:1]:
-        yield (
-            f"Documents left alone, because a write could change them: {outcome.left_alone:,}. In "
-            f"'{example.index_name}/{example.id}', {example.reason}. Correct that where they are indexed."
-        )
-
-
-def _changes(database: Database, index: str) -> Iterator[Change]:
-    # In the order that they are stored, which the engine reads fastest. Through text, 1.2 stays 1.2.
-    rows = database.stream(
-        """SELECT _id, _routing, lift::VARCHAR::DOUBLE, head, settled, new_until
-           FROM planned WHERE changed AND _index = ? ORDER BY _seq_no""",
+def _changes(documents: Table, index: str) -> Iterator[Change]:
+    # In the order that they are stored, which the engine reads fastest.
+    rows = documents.database.stream(
+        f"""SELECT _id, _routing, lift IS NOT NULL, {PLAIN_VALUE_COLUMNS} FROM {documents}
+            WHERE differs AND _index = ? ORDER BY _seq_no""",
         index,
     )
-    for key, routing, lift, head, settled, new_until in rows:
-        yield Change(key, routing, None if lift is None else Values(lift, head, settled, new_until))
+    for key, routing, has_values, *values in rows:
+        yield Change(key, routing, Values(*values) if has_values else None)

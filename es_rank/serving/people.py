@@ -4,11 +4,8 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import orjson
-
 from es_rank.dsl import Json, listed
 from es_rank.engine.client import status_of
-from es_rank.engine.side import person_key
 from es_rank.errors import EngineError, RefusedError
 from es_rank.page.personal import affinities, interests_in
 from es_rank.serving import searches
@@ -17,7 +14,7 @@ from es_rank.serving.published import TIMEOUT_SECONDS, Published
 from es_rank.serving.searches import USUAL_TIMEOUT_SECONDS
 from es_rank.stored.model import Model
 from es_rank.stored.names import STATE_ID, control_id, people_bucket_id
-from es_rank.stored.people import interest_name
+from es_rank.stored.people import NO_PROFILE, Control, Profile, interest_name, person_keys
 from es_rank.stored.state import State
 
 MAX_RECENT = 50
@@ -25,13 +22,10 @@ MAX_CONFLICTS = 20
 RecentItem = str | int | Mapping[str, Any]
 Recent = Iterable[RecentItem] | RecentItem | None
 
-_NO_CONTROL: Json = {"control": True, "dismissed": [], "forgotten_ms": -1}
-
 
 def interests(published: Published, model: Model, user_id: str | None, recent: Recent = ()) -> Calls[dict[str, float]]:
     """In one round trip, and never cached, so that a dismissal holds from the next search on every server."""
-    is_several = isinstance(recent, Iterable) and not isinstance(recent, str | Mapping)
-    items = [item for item in (recent if is_several else [recent]) if item not in (None, "")][-MAX_RECENT:]  # type: ignore[union-attr]
+    items = _latest(recent)
     session = [
         interest_name(field, value)
         for item in items
@@ -41,7 +35,7 @@ def interests(published: Published, model: Model, user_id: str | None, recent: R
     ]
     ids = [str(item) for item in items if not isinstance(item, Mapping)]
     state = published.state or State()
-    key = person_key(state.secret, str(user_id), state.key_check) if user_id else ""
+    key = person_keys(state.secret, state.key_check)(str(user_id)) if user_id else ""
 
     stored: Json = {}
     if ids or key:
@@ -51,11 +45,16 @@ def interests(published: Published, model: Model, user_id: str | None, recent: R
                 stored |= hit["_source"]
             else:
                 session += interests_in(hit.get("fields", {}), model.interest_fields)
-    oldest_ms, profile = orjson.loads(stored.get(key) or "[0, {}]")
+    control, profile = Control(**stored), Profile.from_json(stored[key]) if stored.get(key) else NO_PROFILE
     # An update that was running when the person was forgotten may still have stored them.
-    if oldest_ms <= stored.get("forgotten_ms", -1):
-        profile = {}
-    return affinities(session, profile, stored.get("dismissed", ()))
+    if profile.oldest_ms <= control.forgotten_ms:
+        profile = NO_PROFILE
+    return affinities(session, profile.affinities, control.dismissed)
+
+
+def _latest(recent: Recent) -> list[RecentItem]:
+    items = [recent] if isinstance(recent, str | Mapping) or not isinstance(recent, Iterable) else recent
+    return [item for item in items if item is not None and item != ""][-MAX_RECENT:]
 
 
 def _search(published: Published, model: Model, ids: list[str], key: str) -> Call:
@@ -74,7 +73,7 @@ def _search(published: Published, model: Model, ids: list[str], key: str) -> Cal
         "size": MAX_RECENT + 2,
         "docvalue_fields": model.interest_fields,
         # The engine refuses to filter a source that is disabled.
-        "_source": bool(key) and ([key, "dismissed", "forgotten_ms"] if model.has_source else True),
+        "_source": bool(key) and ([key, *Control.model_fields] if model.has_source else True),
     }
     return searches.search(",".join(wanted), body, {}, TIMEOUT_SECONDS)
 
@@ -89,8 +88,9 @@ def dismiss(published: Published, user_id: str, interest: str) -> Calls[None]:
     address = {"index": published.side, "id": control_id(key)}
     for _ in range(MAX_CONFLICTS):
         found = yield from _unless(404, Call("get", address, USUAL_TIMEOUT_SECONDS))
-        control = found["_source"] if found else _NO_CONTROL
-        body = control | {"dismissed": list(dict.fromkeys([*control["dismissed"], interest]))}
+        control = Control(**found["_source"]) if found else Control()
+        dismissed = tuple(dict.fromkeys([*control.dismissed, interest]))
+        body = Control(dismissed=dismissed, forgotten_ms=control.forgotten_ms).model_dump(mode="json")
         if found:
             unchanged = {"if_seq_no": found["_seq_no"], "if_primary_term": found["_primary_term"]}
         else:
@@ -103,8 +103,8 @@ def dismiss(published: Published, user_id: str, interest: str) -> Calls[None]:
 def forget(published: Published, user_id: str) -> Calls[None]:
     key, models = yield from _key_and_models(published, user_id)
     # The time is all that is kept, so that updates leave this person's older clicks alone.
-    mark = _NO_CONTROL | {"forgotten_ms": int(time.time() * 1000)}
-    yield _write("index", {"index": published.side, "id": control_id(key)}, mark)
+    forgotten = Control(forgotten_ms=int(time.time() * 1000)).model_dump(mode="json")
+    yield _write("index", {"index": published.side, "id": control_id(key)}, forgotten)
     for model in models:
         if model.people_buckets:
             bucket = {"index": published.side, "id": people_bucket_id(model, key), "retry_on_conflict": MAX_CONFLICTS}
@@ -128,9 +128,9 @@ def _unless(status: int, call: Call) -> Calls[Json | None]:
 
 def _key_and_models(published: Published, user_id: str) -> Calls[tuple[str, list[Model]]]:
     found = yield from _unless(404, Call("get", {"index": published.side, "id": STATE_ID}, USUAL_TIMEOUT_SECONDS))
-    state = State.from_dict(found["_source"]) if found else State()
+    state = State.from_source(found["_source"]) if found else State()
     if not state.key_check:
         raise RefusedError(
             f"'{published.index}' has no model, so there is nowhere to record this. Run `es-rank update`."
         )
-    return person_key(state.secret, str(user_id), state.key_check), state.models
+    return person_keys(state.secret, state.key_check)(str(user_id)), state.models

@@ -5,18 +5,16 @@ import threading
 import time
 from functools import partial
 
-import orjson
 from cachetools import LRUCache
 
 from es_rank.config import Config
 from es_rank.engine.client import explain, status_of
-from es_rank.engine.side import bucket_id
 from es_rank.errors import EsRankError
 from es_rank.log import log
 from es_rank.scoring.boost import Boost
 from es_rank.serving.calls import Call, Calls, SingleFlight
 from es_rank.stored.model import Model
-from es_rank.stored.names import STATE_ID, side_name
+from es_rank.stored.names import STATE_ID, query_bucket_id, side_name
 from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence, normalise_query, query_key
 from es_rank.stored.state import State
 
@@ -55,7 +53,7 @@ class Published:
 
     def reload(self, timeout: float) -> Calls[None]:
         try:
-            state = State.from_dict((yield Call("get", {"index": self.side, "id": STATE_ID}, timeout))["_source"])
+            state = State.from_source((yield Call("get", {"index": self.side, "id": STATE_ID}, timeout))["_source"])
             self.settings(state.current)  # settings that this release cannot read make the model unreadable
         except Exception as error:
             if status_of(error) != 404:
@@ -116,10 +114,10 @@ class Published:
     def _read_evidence(self, model: Model, query_hash: str) -> Calls[QueryEvidence | None]:
         if not self.is_answering:
             return None
-        arguments = {"index": self.side, "id": bucket_id(model, query_hash), "_source_includes": query_hash}
+        arguments = {"index": self.side, "id": query_bucket_id(model, query_hash), "_source_includes": query_hash}
         try:
             stored = (yield Call("get", arguments, TIMEOUT_SECONDS))["_source"].get(query_hash)
-            return QueryEvidence(*orjson.loads(stored)) if stored else NO_EVIDENCE
+            return QueryEvidence.from_json(stored) if stored else NO_EVIDENCE
         except Exception as error:
             if status_of(error) == 404:  # a bucket that no query fell into does not exist
                 return NO_EVIDENCE
@@ -134,4 +132,4 @@ class Published:
 
 
 def _bytes_of(boost: Boost) -> int:
-    return _BYTES_PER_QUERY + sum(_BYTES_PER_PAIR + 4 * len(key) for key in boost.posteriors)
+    return _BYTES_PER_QUERY + sum(_BYTES_PER_PAIR + 4 * len(key) for key in boost.pairs.posteriors)

@@ -9,13 +9,13 @@ import orjson
 from cachetools import TTLCache
 
 from es_rank.config import Config
-from es_rank.dsl import Json
+from es_rank.dsl import Json, listed
 from es_rank.engine.client import is_elasticsearch, status_of
 from es_rank.errors import BodyError, RefusedError
 from es_rank.log import log
 from es_rank.page import ubi
 from es_rank.page.compose import seed_for
-from es_rank.page.flow import Approach, Found, PageFlow
+from es_rank.page.flow import ComposedPage, PageFlow, SearchPlan
 from es_rank.page.hiding import drop_fields
 from es_rank.page.personal import Personal
 from es_rank.page.request import Request
@@ -43,7 +43,7 @@ class Searching:
         self.index, self.published = index, Published(index, config)
         self._timeout, self._is_elasticsearch = searches.client_timeout(client), is_elasticsearch(client)
         self._load, self._points = Load(index), PointsInTime(self.published)
-        self._approaches: TTLCache[int, Approach] = TTLCache(REMEMBERED_SEARCHES, REMEMBERED_SECONDS)
+        self._plans: TTLCache[int, SearchPlan] = TTLCache(REMEMBERED_SEARCHES, REMEMBERED_SECONDS)
         self._lock = threading.Lock()
 
     def rewrite(self, given: Any, query: str | None) -> Calls[Json]:
@@ -111,27 +111,27 @@ class Searching:
 
     def _composed(
         self, request: Request, visit: Visit, boost: Boost, personal: Personal | None, sender: Sender
-    ) -> Calls[Found]:
+    ) -> Calls[ComposedPage]:
         body, version = request.body, boost.model.version
         selection = orjson.dumps(
             [body.get("query"), body.get("post_filter")], default=str, option=orjson.OPT_NON_STR_KEYS
         )
         key = hash((version, visit.query, selection, request.start, request.size, personal is None))
         with self._lock:
-            approach = self._approaches.get(key)
+            plan = self._plans.get(key)
 
         # With no visitor, everyone shares a sequence until the next model, so that paging still holds.
         seed = seed_for(visit.session_id or visit.user_id or version, visit.query)
-        flow = PageFlow(request, boost, seed, personal).run(approach)
+        flow = PageFlow(request, boost, seed, personal).run(plan)
         try:
             wanted = next(flow)
             while True:
                 wanted = flow.send((yield from sender.send(wanted)))
         except StopIteration as done:
-            found: Found = done.value
-        if found.approach and found.approach != approach:
+            found: ComposedPage = done.value
+        if found.plan and found.plan != plan:
             with self._lock:
-                self._approaches[key] = found.approach
+                self._plans[key] = found.plan
         return found
 
     def _personal(self, visit: Visit, recent: Recent, boost: Boost) -> Calls[Personal | None]:
@@ -145,7 +145,7 @@ class Searching:
             return None
         return Personal(strength, boost.config.personal_band, liked) if liked else None
 
-    def _record(self, request: Request, found: Found) -> Calls[None]:
+    def _record(self, request: Request, found: ComposedPage) -> Calls[None]:
         """Have the UBI plugin record the final page, once."""
         params: Json = {name: request.params[name] for name in ("routing", "headers") if name in request.params}
         body = ubi.recording_search(request.body, found.hits)
@@ -169,7 +169,7 @@ class Searching:
             response = yield from self._send_plain(body, request.params)
             return Answer(response, unranked_hits(response, id_field), reason)
         try:
-            asking = body | {"docvalue_fields": [*bodies.listed(body.get("docvalue_fields")), id_field]}
+            asking = body | {"docvalue_fields": [*listed(body.get("docvalue_fields")), id_field]}
             response = yield from self._send_plain(asking, request.params)
         except Exception as error:
             if status_of(error) not in (400, 500):

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 MAX_ESTIMATED = 30
+UNKNOWN_POSITION = 0
 # Standard errors of log examination, averaged over the positions.
 NEGLIGIBLE_ERROR, MEASURED_ERROR, LEANING_ERROR = 0.005, 0.15, 0.6
 
@@ -35,10 +36,26 @@ class Examination:
     low: list[float] | None = None
     high: list[float] | None = None
 
+
+class Curve(NamedTuple):
+    """How much an impression counts at any position."""
+
+    points: list[float]  # from position 1. Past their end, the curve falls as the default does
+    least: float
+    unknown: float  # for an impression with no position
+
     def at(self, positions: np.ndarray) -> np.ndarray:
-        """Past its end, the curve falls as the default does."""
-        within = np.minimum(positions, len(self.curve))
-        return np.asarray(np.array(self.curve)[within - 1] * default_curve(positions) / default_curve(within))
+        placed = np.maximum(positions, 1)
+        within = np.minimum(placed, len(self.points))
+        examined = np.array(self.points)[within - 1] * default_curve(placed) / default_curve(within)
+        return np.where(positions == UNKNOWN_POSITION, self.unknown, np.maximum(examined, self.least))
+
+
+class _Likelihood(NamedTuple):
+    """Near its peak, the log likelihood of x is pull·x − x·information·x / 2, plus a constant."""
+
+    information: np.ndarray
+    pull: np.ndarray
 
 
 class _Posterior(NamedTuple):
@@ -71,41 +88,60 @@ def estimate(within_ranking: Cells, pooled: Callable[[], Cells] | None = None) -
         gap = (wider.mean - posterior.mean).mean()
         if gap**2 < 4 * (posterior.level_variance - wider.level_variance):
             posterior = wider
-    curve = default * np.exp(np.r_[0, posterior.mean])
-    errors = np.r_[0, np.sqrt(np.diag(posterior.covariance))]
-    typical = float(errors[1:10].mean())
-    return Examination(
-        "measured" if typical < MEASURED_ERROR else "partly measured" if typical < LEANING_ERROR else "default",
-        *(_rounded(curve * np.exp(sign * 1.96 * errors)) for sign in (0, -1, 1)),
-    )
+    # Position 1 is the unit, so it has no error.
+    curve = default * np.exp(np.append(0, posterior.mean))
+    errors = np.append(0, np.sqrt(np.diag(posterior.covariance)))
+    margin = np.exp(1.96 * errors)
+    return Examination(_source(errors), _rounded(curve), low=_rounded(curve / margin), high=_rounded(curve * margin))
+
+
+def _source(errors: np.ndarray) -> Source:
+    on_first_page = float(errors[1:10].mean())
+    if on_first_page < MEASURED_ERROR:
+        return "measured"
+    return "partly measured" if on_first_page < LEANING_ERROR else "default"
 
 
 def _posterior(cells: Cells, default: np.ndarray) -> _Posterior:
-    priors = _priors(len(default))
-    loosest = np.linalg.inv(priors[-1])
-    item_clicks, position_clicks = cells.clicks.sum(axis=1), cells.clicks.sum(axis=0)
-    point = np.zeros(len(default) - 1)
-    for _ in range(50):
-        shares = cells.impressions * (default * np.exp(np.r_[0, point]))
-        shares /= shares.sum(axis=1, keepdims=True)
-        expected = item_clicks @ shares
-        information = (np.diag(expected) - (shares.T * item_clicks) @ shares)[1:, 1:]
-        pull = information @ point + (position_clicks - expected)[1:]
-        step = np.linalg.solve(information + loosest, pull) - point
-        if np.abs(step).max() < 1e-3:
-            break
-        point += step / max(1, np.abs(step).max())
+    """A mixture over the priors, each weighted by how well it explains the logs.
 
-    # The likelihood is near enough Gaussian here to weigh every prior in closed form.
-    spreads = np.eye(len(point)) + priors @ information
+    For a prior with covariance P, the posterior has covariance S = (I + P·information)⁻¹·P and mean S·pull, and the
+    log evidence is (mean·pull − log det(I + P·information)) / 2.
+    """
+    priors = _priors(len(default))
+    information, pull = _likelihood(cells, default, loosest_prior=priors[-1])
+    spreads = np.eye(len(pull)) + priors @ information
     covariances = np.linalg.solve(spreads, priors)
     means = covariances @ pull
-    evidence = (means @ pull - np.linalg.slogdet(spreads)[1]) / 2
-    weights = np.exp(evidence - evidence.max())
+    log_evidence = (means @ pull - np.linalg.slogdet(spreads).logabsdet) / 2
+    weights = np.exp(log_evidence - log_evidence.max())
     weights /= weights.sum()
     mean = weights @ means
     apart = means - mean
+    # The mixture's covariance is that within its parts, plus that between their means.
     return _Posterior(mean, np.tensordot(weights, covariances, 1) + (apart.T * weights) @ apart)
+
+
+def _likelihood(cells: Cells, default: np.ndarray, loosest_prior: np.ndarray) -> _Likelihood:
+    """Of x, the log of examination over the default's from position 2, around its peak by Newton's method.
+
+    Given its total, an item's clicks are multinomial, with shares in proportion to impressions × default × exp(x). So
+    the gradient is each position's clicks less those expected, and the information is the multinomials' covariance.
+    """
+    precision = np.linalg.inv(loosest_prior)
+    item_clicks, position_clicks = cells.clicks.sum(axis=1), cells.clicks.sum(axis=0)
+    x = np.zeros(len(default) - 1)
+    for _ in range(50):
+        shares = cells.impressions * (default * np.exp(np.append(0, x)))
+        shares /= shares.sum(axis=1, keepdims=True)
+        expected = item_clicks @ shares
+        information = (np.diag(expected) - (shares.T * item_clicks) @ shares)[1:, 1:]
+        pull = information @ x + (position_clicks - expected)[1:]
+        step = np.linalg.solve(information + precision, pull) - x
+        if np.abs(step).max() < 1e-3:
+            break
+        x += step / max(1, np.abs(step).max())
+    return _Likelihood(information, pull)
 
 
 def _priors(positions: int) -> np.ndarray:
@@ -113,12 +149,15 @@ def _priors(positions: int) -> np.ndarray:
     steps = np.arange(1, positions)
     x = np.log(steps + 1)
     near, far = np.minimum.outer(x, x), np.maximum.outer(x, x)
-    slope, bend = np.outer(x, x), near**2 * (3 * far - near) / 6
-    walk, jitter = np.minimum.outer(steps, steps), np.eye(len(x)) + 1
+    slope = np.outer(x, x)  # another power of the position
+    bend = near**2 * (3 * far - near) / 6  # a slope that drifts: integrated Brownian motion
+    walk = np.minimum.outer(steps, steps)  # a step at any position
+    jitter = np.eye(len(x)) + 1  # each position on its own, the first included
+    sizes = itertools.product((0.03, 0.2, 0.8), (0, 0.05, 0.25), (0.005, 0.04, 0.25))
     return np.array(
         [
-            0.6**2 * slope + b**2 * bend + w**2 * walk + j**2 * jitter
-            for b, w, j in itertools.product((0.03, 0.2, 0.8), (0, 0.05, 0.25), (0.005, 0.04, 0.25))
+            0.6**2 * slope + bend_size**2 * bend + walk_size**2 * walk + jitter_size**2 * jitter
+            for bend_size, walk_size, jitter_size in sizes
         ]
     )
 

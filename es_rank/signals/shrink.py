@@ -1,17 +1,20 @@
-"""Shrink the table `pairs` to priors, for the documents in the table `catalogue`.
+"""Shrink each document's rate, and each pair's, towards a prior that is fitted to them all."""
 
-Leaves the tables `targets` (each document's lift), `category_lifts` and `query_evidence`.
-"""
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from es_rank.catalogue.catalogue import Catalogue
 from es_rank.config import Config
 from es_rank.signals import prior
 from es_rank.signals.prior import Prior, Sums
-from es_rank.signals.weigh import Weighing
+from es_rank.signals.privacy import common_queries
+from es_rank.signals.weigh import Weighed
 from es_rank.stored.model import Fit
-from es_rank.tables.database import Database, statement
+from es_rank.stored.values import NEUTRAL
+from es_rank.tables.database import Table, statement
 
 # The least that each prior is worth, in clicks. Two lucky clicks lift a document by at most 2/3.
 DOCUMENT_PRIOR_CLICKS = 3.0
@@ -26,89 +29,162 @@ HEAD_QUANTILE = 0.8
 KEPT_ABOVE = 0.7
 
 
-def shrink(database: Database, weighing: Weighing, config: Config, catalogue_size: int) -> Fit:
-    database.execute(
-        """CREATE OR REPLACE TABLE categories AS SELECT category, row_number() OVER (ORDER BY category) - 1 AS number
-           FROM (SELECT DISTINCT category FROM catalogue WHERE category IS NOT NULL)"""
+@dataclass(frozen=True)
+class Signals:
+    fit: Fit
+    # A row for each logged id in the catalogue: doc_id, first_day, lift, head and settled. near_head and near_settled
+    # say whether a document that has the flag may keep it.
+    documents: Table
+    categories: Table  # category, and the lift of its documents that have no evidence
+    queries: Table  # query, and the fields of its QueryEvidence
+
+
+class _Lifts(NamedTuple):
+    prior: Prior
+    of_documents: np.ndarray
+    of_categories: np.ndarray
+
+
+def fit_signals(weighed: Weighed, catalogue: Catalogue, config: Config) -> Signals:
+    database = weighed.pairs.database
+    categories = database.create(
+        "categories",
+        f"""SELECT category, row_number() OVER (ORDER BY category) - 1 AS number
+            FROM (SELECT DISTINCT category FROM {catalogue.products} WHERE category IS NOT NULL)""",
     )
-    database.derive("known_documents", min_people=config.min_people)
-    documents = database.arrow("FROM known_documents")
-    categories = database.arrow("SELECT category FROM categories ORDER BY number")
+    names = database.arrow(f"SELECT category FROM {categories} ORDER BY number")["category"]
+    documents = database.arrow(
+        statement(
+            "signals/known_documents",
+            pairs=weighed.pairs,
+            products=catalogue.products,
+            categories=categories,
+            no_category=prior.NO_GROUP,
+            min_people=config.min_people,
+        )
+    )
     sums = _sums(documents)
-    engaged = sums.clicks > 0
-    category_lifts = np.ones(len(categories))
-    if weighing.basis == "rate":
-        groups = documents["category"].to_numpy()
-        fitted = prior.fit(sums, DOCUMENT_PRIOR_CLICKS)
-        if len(categories):
-            category_lifts = prior.group_lifts(sums, groups, len(categories), fitted, DOCUMENT_PRIOR_CLICKS)
-            within = prior.fit(sums.scaled(np.r_[category_lifts, 1][groups]), DOCUMENT_PRIOR_CLICKS)
-            fitted = Prior(fitted.mean, within.strength)
-        lifts = fitted.lifts(sums, np.r_[category_lifts, 1][groups])
+    if weighed.basis == "rate":
+        lifts = _lifts_of_rates(sums, documents["category"].to_numpy(), len(names))
+        evidence = sums.examinations * lifts.prior.mean  # the clicks that an average document would have earned
     else:
-        # With no impressions, silence is no evidence against a document, so counts only add to the prior.
-        typical = np.median(sums.clicks[engaged]) if engaged.any() else 0.0
-        fitted = Prior(max(float(typical), DOCUMENT_PRIOR_CLICKS), 1.0)
-        lifts = 1 + sums.clicks / fitted.mean
+        lifts, evidence = _lifts_of_counts(sums, len(names)), sums.clicks
 
-    evidence = np.round(sums.examinations * fitted.mean if weighing.basis == "rate" else sums.clicks, 6)
-    clicks = documents["clicks"].to_numpy()
-    clicks = np.round(clicks if clicks.any() else sums.clicks, 6)
-    line = head_line(np.repeat(clicks, documents["copies"].to_numpy()), catalogue_size)
-    database.put(
-        "targets",
-        {
-            "doc_id": documents["doc_id"],
-            "first_day": documents["first_day"],
-            "lift": _rounded(lifts),
-            "head": clicks >= line,
-            "near_head": clicks >= line * KEPT_ABOVE,
-            "settled": evidence >= DOCUMENT_PRIOR_CLICKS,
-            "near_settled": evidence >= DOCUMENT_PRIOR_CLICKS * KEPT_ABOVE,
-        },
+    identity = {name: documents[name] for name in ("doc_id", "first_day")}
+    flags = _flags(documents, evidence, catalogue.size)
+    pair_prior, queries = _shrink_pairs(weighed, catalogue, config)
+    return Signals(
+        _fit(weighed, lifts.prior, lifts.of_documents[sums.clicks > 0], pair_prior),
+        database.put("document_signals", identity | {"lift": _rounded(lifts.of_documents)} | flags),
+        database.put("category_signals", {"category": names, "lift": _rounded(lifts.of_categories)}),
+        queries,
     )
-    database.put("category_lifts", {"category": categories["category"], "lift": _rounded(category_lifts)})
-
-    pairs = _shrink_pairs(database, weighing, config)
-    rate = fitted.mean * weighing.dispersion
-    median, p99 = np.quantile(lifts[engaged], [0.5, 0.99]) if engaged.any() else (1.0, 1.0)
-    figures = _rounded(np.array([rate, fitted.strength, rate * median, rate * max(p99, 1), pairs.mean, pairs.strength]))
-    return Fit(weighing.basis, *figures.tolist(), examination=weighing.examination.curve)  # type: ignore[misc]
 
 
 def head_line(clicks: np.ndarray, catalogue_size: int) -> float:
     """The 80th percentile of decayed clicks over the whole catalogue. A document with none is never above it."""
     unlogged = max(catalogue_size - len(clicks), 0)
-    rank = HEAD_QUANTILE * (len(clicks) + unlogged - 1) - unlogged
-    line = np.interp(rank, np.arange(-1, len(clicks)), np.r_[0, np.sort(clicks)])
+    # The percentile's place among the logged documents, of which -1 stands for all the others.
+    place = HEAD_QUANTILE * (len(clicks) + unlogged - 1) - unlogged
+    line = np.interp(place, np.arange(-1, len(clicks)), np.append(0, np.sort(clicks)))
     return max(float(line), 1e-6)
 
 
-def _shrink_pairs(database: Database, weighing: Weighing, config: Config) -> Prior:
-    # The pair prior is global, never the document's: clicks on other queries must stay under `w`.
-    database.derive("known_pairs", min_people=config.min_people)
-    if weighing.basis == "rate":
-        sums = _sums(database.arrow("SELECT engagement, examinations, noise, overlap FROM known_pairs"))
+def _lifts_of_rates(sums: Sums, categories: np.ndarray, category_count: int) -> _Lifts:
+    fitted = prior.fit(sums, DOCUMENT_PRIOR_CLICKS)
+    if not category_count:
+        return _Lifts(fitted, fitted.lifts(sums), np.ones(0))
+    of_categories = prior.group_lifts(sums, categories, category_count, fitted, DOCUMENT_PRIOR_CLICKS)
+    parents = np.where(categories == prior.NO_GROUP, NEUTRAL, of_categories[categories])
+    # Documents differ less within a category than across them all, so the prior is worth more.
+    within = Prior(fitted.mean, prior.fit(sums.scaled(parents), DOCUMENT_PRIOR_CLICKS).strength)
+    return _Lifts(within, within.lifts(sums, parents), of_categories)
+
+
+def _lifts_of_counts(sums: Sums, category_count: int) -> _Lifts:
+    """With no impressions, silence is no evidence against a document, so counts only add to the prior."""
+    clicked = sums.clicks[sums.clicks > 0]
+    typical = max(float(np.median(clicked)) if len(clicked) else 0.0, DOCUMENT_PRIOR_CLICKS)
+    return _Lifts(Prior(typical, 1.0), 1 + sums.clicks / typical, np.ones(category_count))
+
+
+def _flags(documents: pa.Table, evidence: np.ndarray, catalogue_size: int) -> dict[str, np.ndarray]:
+    clicks = documents["clicks"].to_numpy()
+    if not clicks.any():  # the logs hold only carts and purchases
+        clicks = documents["engagement"].to_numpy()
+    clicks, evidence = np.round(clicks, 6), np.round(evidence, 6)
+    line = head_line(np.repeat(clicks, documents["copies"].to_numpy()), catalogue_size)
+    return {
+        "head": clicks >= line,
+        "near_head": clicks >= line * KEPT_ABOVE,
+        "settled": evidence >= DOCUMENT_PRIOR_CLICKS,
+        "near_settled": evidence >= DOCUMENT_PRIOR_CLICKS * KEPT_ABOVE,
+    }
+
+
+def _fit(weighed: Weighed, document_prior: Prior, clicked_lifts: np.ndarray, pair_prior: Prior) -> Fit:
+    rate = document_prior.mean * weighed.dispersion
+    median, p99 = np.quantile(clicked_lifts, [0.5, 0.99]) if len(clicked_lifts) else (NEUTRAL, NEUTRAL)
+
+    def rounded(value: float) -> float:
+        return float(_rounded(np.array(value)))
+
+    return Fit(
+        basis=weighed.basis,
+        prior=rounded(rate),
+        strength=rounded(document_prior.strength),
+        k=rounded(rate * median),
+        p99=rounded(rate * max(p99, NEUTRAL)),
+        pair_prior=rounded(pair_prior.mean),
+        pair_strength=rounded(pair_prior.strength),
+        examination=weighed.examination.curve,
+    )
+
+
+def _shrink_pairs(weighed: Weighed, catalogue: Catalogue, config: Config) -> tuple[Prior, Table]:
+    """The pairs' prior, and each query's evidence.
+
+    The prior is global, never the document's: clicks on other queries must stay under `w`.
+    """
+    database, common = weighed.pairs.database, common_queries(weighed, config)
+    known = database.derive(
+        "signals/known_pairs",
+        pairs=weighed.pairs,
+        products=catalogue.products,
+        common_queries=common,
+        min_people=config.min_people,
+    )
+    if weighed.basis == "rate":
+        sums = _sums(database.arrow(f"SELECT engagement, examinations, noise, overlap FROM {known}"))
         fitted = prior.fit(sums, PAIR_PRIOR_CLICKS)
     else:
         fitted = Prior(1.0, DOCUMENT_PRIOR_CLICKS)
-    database.derive(
-        "kept_pairs",
-        basis=weighing.basis,
+    kept = database.derive(
+        "signals/kept_pairs",
+        known_pairs=known,
+        basis=weighed.basis,
         prior=f"{fitted.mean:.4g}",
         top_count=4 * DOCUMENT_PRIOR_CLICKS,
         min_weight=MIN_PAIR_CLICKS,
         max_pairs=MAX_PAIRS,
     )
-    # Grouped into lists here, because DuckDB cannot spill a list that it is building.
-    queries = database.arrow(statement("query_spread", strength=f"{fitted.strength:.4g}", **AMBIGUITY))
-    pairs = database.arrow("SELECT doc_id AS ids, clicks, examinations FROM kept_pairs ORDER BY query, place")
-    starts = np.r_[0, np.cumsum(queries["pairs"].to_numpy())]
+    evidence = _by_query(kept, fitted)
+    database.drop(common, known, kept)
+    return fitted, evidence
+
+
+def _by_query(kept_pairs: Table, fitted: Prior) -> Table:
+    """Grouped into lists here, because DuckDB cannot spill a list that it is building."""
+    database = kept_pairs.database
+    spread = statement("signals/query_spread", kept_pairs=kept_pairs, strength=f"{fitted.strength:.4g}", **AMBIGUITY)
+    queries = database.arrow(spread)
+    pairs = database.arrow(f"SELECT doc_id AS ids, clicks, examinations FROM {kept_pairs} ORDER BY query, place")
+    starts = np.append(0, np.cumsum(queries["pairs"].to_numpy()))
     lists = {name: pa.LargeListArray.from_arrays(starts, pairs[name].combine_chunks()) for name in pairs.column_names}
-    spread = {name: queries[name] for name in ("entropy", "ambiguity")}
-    database.put("query_evidence", {"query": queries["query"]} | lists | spread)
-    database.execute("DROP TABLE known_pairs; DROP TABLE kept_pairs")
-    return fitted
+    return database.put(
+        "query_signals",
+        {"query": queries["query"]} | lists | {name: queries[name] for name in ("entropy", "ambiguity")},
+    )
 
 
 def _sums(table: pa.Table) -> Sums:

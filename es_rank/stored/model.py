@@ -29,7 +29,7 @@ class Posterior(NamedTuple, Generic[Number]):
 
     @property
     def mean(self) -> Number:
-        return self.shape / self.rate
+        return self.shape / self.rate  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)

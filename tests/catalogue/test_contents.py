@@ -6,24 +6,24 @@ import random
 import pytest
 
 from es_rank import Config
-from es_rank.catalogue.contents import read_held
+from es_rank.catalogue.contents import read_contents
 from es_rank.catalogue.target import Target
 from es_rank.engine import scan
-from es_rank.engine.side import SideIndex
-from es_rank.publish.storage import stored_fetched
+from es_rank.publish.installation import Installation
+from es_rank.publish.storage import earlier_scan
 from es_rank.tables.database import scratch_database
 from tests.support.logs import count
 from tests.support.shop import graded, ids, shoes
 
 
-def held(shop, settings):
-    target = Target.of(shop.client, shop.name, Config(**settings))
-    side = SideIndex(target.engine, shop.name)
-    earlier = stored_fetched(side, side.model(), target)
+def contents(shop, settings):
+    installation = Installation.read(Target.of(shop.client, shop.name, Config(**settings)))
+    earlier = earlier_scan(installation)
     assert earlier
     with scratch_database() as database:
-        read_held(database, target, "SELECT 'd' || range AS doc_id FROM range(50)", earlier)
-        return database.rows("SELECT _id, category, round(lift::DOUBLE, 5) FROM held ORDER BY ALL")
+        wanted = database.create("ids", "SELECT 'd' || range AS doc_id FROM range(50)")
+        documents = read_contents(installation.target, wanted, earlier).documents
+        return database.rows(f"SELECT _id, category, round(lift::DOUBLE, 5) FROM {documents} ORDER BY ALL")
 
 
 @pytest.mark.parametrize("shards", [1, 3])
@@ -42,7 +42,7 @@ def test_every_write_and_delete_since_the_last_update_is_seen(new_shop, client, 
             for key, source in sorted(shop.sources().items())
             if settings or "_es_rank" in source or int(key[1:]) < 50
         ]
-        assert held(shop, settings) == expected
+        assert contents(shop, settings) == expected
 
 
 def test_unchanged_documents_are_not_read_again(new_shop, proxy):

@@ -1,0 +1,47 @@
+"""What an update refuses, before it writes anything."""
+
+from es_rank.catalogue.contents import UnknownIds
+from es_rank.catalogue.target import Target
+from es_rank.checking import findings
+from es_rank.config import Config
+from es_rank.engine.index import check_numeric
+from es_rank.engine.safety import check_safe
+from es_rank.engine.side import SideIndex
+from es_rank.errors import ConfigError, RefusedError
+from es_rank.logs.sources import Counts
+from es_rank.publish import sharing, writing
+from es_rank.signals.weigh import HEALTH_HALF_LIFE, Weighed
+from es_rank.stored.model import Model
+
+# Below these shares the feed is taken to be broken: of the last run's evidence, and of logged ids found.
+MIN_EVIDENCE_KEPT = 0.4
+MIN_IDS_FOUND = 0.05
+_FORCE = "Nothing was written. If that is as it should be, rerun with --force."
+
+
+def check_index(target: Target, config: Config, *, force: bool) -> None:
+    check_safe(target.indices, writing=config.write_documents)
+    check_numeric(target.indices, config)
+    if config.lambda_max and not target.interest_fields:
+        raise ConfigError(
+            "lambda_max is above 0, so set category_field or interest_fields to say what people can like."
+        )
+    is_installed = SideIndex(target.engine, target.name).check_ours()
+    if writing.safe_ways(target, config):
+        sharing.check_unshared(target, trust_values=is_installed or force)
+
+
+def check_evidence(weighed: Weighed, last: Model | None) -> None:
+    if last is None:
+        return
+    expected = last.recent_clicks * 0.5 ** (max(weighed.day - last.day, 0) / HEALTH_HALF_LIFE)
+    if weighed.recent_clicks < MIN_EVIDENCE_KEPT * expected:
+        raise RefusedError(
+            f"The evidence has collapsed: these logs hold {weighed.recent_clicks:,.0f} recent clicks, where the "
+            f"last update's would give {expected:,.0f}. Pass the whole history, raw or as rollups. {_FORCE}"
+        )
+
+
+def check_ids(unknown: UnknownIds, counts: Counts, target: Target) -> None:
+    if unknown.asked - unknown.missing < MIN_IDS_FOUND * unknown.asked:
+        raise RefusedError(f"{next(findings.in_ids(unknown, counts, target.id_field))} {_FORCE}")

@@ -21,11 +21,27 @@ def test_imports_run_one_way():
     assert lint_imports(str(ROOT / "pyproject.toml"), no_cache=True) == 0
 
 
-def test_a_search_app_loads_no_data_frame_or_sql_library_and_help_loads_nothing():
+def test_a_search_app_loads_only_what_a_search_uses_and_help_loads_nothing():
     heavy = {"duckdb", "pandas", "pyarrow", "matplotlib", "sklearn", "scipy"}
-    assert heavy.isdisjoint(python("from es_rank import AsyncRanker, Ranker; import sys; print(*sys.modules)").split())
+    loaded = python("from es_rank import AsyncRanker, Ranker; import sys; print(*sys.modules)").split()
+    assert (heavy | {"tqdm", "msgspec", "filelock", "opensearchpy"}).isdisjoint(loaded)
+    ours = {name.removeprefix("es_rank.") for name in loaded if name.startswith("es_rank.")}
+    beside_the_search = {name for name in ours if name.split(".")[0] not in ("serving", "page", "scoring", "stored")}
+    assert beside_the_search == {"config", "dsl", "errors", "log", "rendering", "engine", "engine.client"}
     loaded = python("from es_rank.cli.main import parser; parser(); import sys; print(*sys.modules)").split()
     assert (heavy | {"numpy", "pydantic", "jinja2", "opensearchpy"}).isdisjoint(loaded)
+
+
+def test_sql_names_no_table_that_it_was_not_handed():
+    for template in (ROOT / "templates/sql").rglob("*.j2"):
+        sql = re.sub(r"\{#.*?#\}", "", template.read_text(), flags=re.S)
+        own = set(re.findall(r"(\w+) AS (?:NOT )?(?:MATERIALIZED )?\(", sql))
+        named = re.findall(r"(?<!DISTINCT )\b(?:FROM|JOIN|INTO|UPDATE|TABLE|VIEW) ([a-z_]+)\b(?!\()", sql)
+        assert set(named) <= own, template
+
+
+def test_every_folder_says_what_it_is_for():
+    assert all(file.read_text().startswith('"""') for file in (ROOT / "es_rank").rglob("__init__.py"))
 
 
 def test_the_wheel_finds_its_templates_outside_the_checkout(tmp_path):

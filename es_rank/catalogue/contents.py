@@ -34,8 +34,8 @@ class UnknownIds(NamedTuple):
 class Contents:
     target: Target
     ids: Table  # doc_id, for each that was asked for
-    # A row for each document: _index, _id, _routing, _seq_no, doc_id, category, created, interests, its values, and
-    # has_format_1.
+    # A row for each document: _index, _id, _routing, _version, _seq_no, doc_id, category, created, interests, its
+    # values, and has_format_1.
     documents: Table
     scanned: Table  # the same documents as the engine gave them, for the next run to start from
 

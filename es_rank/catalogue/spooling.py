@@ -21,7 +21,7 @@ from es_rank.stored.values import FORMAT_1_OBJECT, OBJECT
 THREADS = 2
 # With its shard, these name one write of one document, so they tell that nothing in it has changed.
 STAMP = {"_index": pa.string(), "_seq_no": pa.int64(), "_primary_term": pa.int64()}
-_ADDRESS = {"_id": pa.string(), "_routing": pa.string()}
+_ADDRESS = {"_id": pa.string(), "_routing": pa.string(), "_version": pa.int64()}
 # Wider than the mapping, since a field that was mapped as a double may hold anything.
 _VALUES = {name: pa.float64() if pa.types.is_floating(kind) else kind for name, kind in VALUE_TYPES.items()}
 
@@ -56,7 +56,7 @@ def spool_documents(target: Target, scans: list[Scan], stem: Path) -> None:
         data["has_format_1"] = pa.array([f"{FORMAT_1_OBJECT}.lift" in each for each in fields], pa.bool_())
         return data
 
-    _spool(target, scans, stem, {"_source": False, "docvalue_fields": asked}, columns)
+    _spool(target, scans, stem, {"_source": False, "version": True, "docvalue_fields": asked}, columns)
 
 
 def _columns(hits: list[Json], kinds: dict[str, pa.DataType]) -> Columns:

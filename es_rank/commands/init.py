@@ -11,7 +11,7 @@ from es_rank.config import Config
 from es_rank.engine import scan
 from es_rank.engine.client import Engine
 from es_rank.engine.index import describe, exact_fields
-from es_rank.engine.safety import indices_left_alone, mapping_problems, write_problems
+from es_rank.engine.safety import NoWay, mapping_problems, way_to_write, write_problems
 from es_rank.errors import ConfigError, EngineError
 from es_rank.rendering import render
 
@@ -37,7 +37,8 @@ def init(client: Any, index: str, output: str | os.PathLike[str] = "es-rank.toml
     problems = [
         f"'{each.name}': {problem}." for each in indices for problem in (*mapping_problems(each), *write_problems(each))
     ]
-    checks, notes = {}, list(indices_left_alone(indices, Config()))
+    ways = [way_to_write(each, Config()) for each in indices]
+    checks, notes = {}, [way.note for way in ways if isinstance(way, NoWay)]
     try:
         checks = self_test(client)
     except EngineError as error:

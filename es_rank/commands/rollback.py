@@ -24,9 +24,10 @@ def rollback(
     if (model := state.current if state.unfinished else state.previous) is None:
         raise RefusedError(f"'{index}' has no previous ranking. `es-rank uninstall` returns to plain relevance.")
     target = replace(installation.target, id_field=model.id_field)
-    if writing.safe_ways(target, config):
+    if config.write_documents:
         sharing.check_unshared(target, trust_values=True)
     with scratch_database() as database:
-        writes = writes_to_restore(database, target, storage.stored_values(installation.side, model), config)
+        values = storage.stored_values(installation.side, model)
+        writes = writes_to_restore(database, target, values, state, config)
         outcome = apply_rollback(model, writes, installation, config, pace)
     return undo_result(model.version, outcome, writing.left_alone_notes(writes, outcome))

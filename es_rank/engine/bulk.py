@@ -18,7 +18,7 @@ from es_rank.engine.threads import in_parallel
 from es_rank.errors import EngineError
 from es_rank.stored.model import Write
 
-FIRST_ITEMS, MAX_ITEMS = 50, 2000
+FIRST_ITEMS, MAX_ITEMS = 50, 1000
 MAX_BYTES = 2_000_000  # small hosted clusters accept 10 MiB
 MAX_LISTED = 100
 LAST_WRITES = 10
@@ -64,6 +64,7 @@ class Outcome:
     left_alone: int = 0
     left_alone_examples: list[Failure] = field(default_factory=list)
     last_writes: deque[Write] = field(default_factory=lambda: deque(maxlen=LAST_WRITES))
+    reusing_versions: list[str] = field(default_factory=list)  # see State
     stopped: str | None = None  # why, if it did
 
     @property

@@ -16,6 +16,7 @@ INTEGER_RANGES = {"unsigned_long": range(2**64)} | {
 }
 _EXACT_TYPES = {"keyword", "constant_keyword", *INTEGER_RANGES}
 NUMBER_TYPES = {"float", "double", "half_float", "scaled_float", *INTEGER_RANGES}
+_SYNTHETIC_MODES = ("logsdb", "time_series")
 _INFERENCE_TYPES = {"semantic_text", "semantic"}
 
 
@@ -49,7 +50,11 @@ class Index:
     def value_fields(self) -> ValueFields:
         # An application may have a field of its own under format 1's name.
         mapped = self.fields.get(FORMAT_1_OBJECT, {}).get("properties", {})
-        return ValueFields(with_format_1=mapped.keys() == FIELD_TYPES.keys())
+        return ValueFields(with_format_1="lift" in mapped and mapped.keys() <= FIELD_TYPES.keys())
+
+    @property
+    def stored_fields(self) -> list[str]:
+        return [name for name, spec in self.fields.items() if spec.get("store")]
 
     def is_set(self, setting: str) -> bool:
         return str(self.settings.get(setting)).lower() == "true"
@@ -72,10 +77,18 @@ class Index:
         return not self.fields_of({"knn_vector"})
 
     @property
-    def has_source(self) -> bool:
+    def source_mode(self) -> str:
+        """Either "stored", "disabled", or "synthetic" where the engine makes `_source` up from what it indexed."""
         source = self.mappings.get("_source", {})
-        mode = self.settings.get("index.mapping.source.mode", source.get("mode", ""))
-        return bool(source.get("enabled", True) and mode.lower() != "disabled")
+        if not source.get("enabled", True):
+            return "disabled"
+        is_derived = self.is_set("index.derived_source.enabled") or self.settings.get("index.mode") in _SYNTHETIC_MODES
+        default = "synthetic" if is_derived else "stored"
+        return str(self.settings.get("index.mapping.source.mode", source.get("mode", default))).lower()
+
+    @property
+    def has_source(self) -> bool:
+        return self.source_mode != "disabled"
 
     @property
     def max_window(self) -> int:

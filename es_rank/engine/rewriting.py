@@ -31,6 +31,9 @@ class Change(NamedTuple):
     id: str
     routing: str | None
     values: Values | None  # None removes them
+    # As the scan found the document.
+    version: int | None = None
+    seq_no: int | None = None
 
 
 class _Read(msgspec.Struct):
@@ -70,16 +73,30 @@ class Rewriter:
     def __init__(self, engine: Engine, index: Index, way: Way) -> None:
         self._engine, self._index, self._way = engine, index, way
         self._is_respelt = safety.respells_source(index, way)
+        self.saw_reused_version = False
 
     def send(self, changes: list[Change]) -> list[Result]:
         deadline = time.monotonic() + FRESH_SECONDS
-        prepared = [self._prepare(change, read) for change, read in zip(changes, self._read(changes), strict=True)]
+        reads = [] if self.saw_reused_version else self._read(changes)
+        self.check_same_index()
+        if self._way is Way.SAME_VERSION and any(map(_shows_reused_version, changes, reads)):
+            self.saw_reused_version = True
+        if self.saw_reused_version:
+            return [Result(Fate.LEFT_ALONE, "the application reuses versions")] * len(changes)
+
+        prepared = [self._prepare(change, read) for change, read in zip(changes, reads, strict=True)]
         actions = [each for each in prepared if isinstance(each, bytes)]
         answers = iter(bulk.post(self._engine, self._index.name, actions, deadline))
         return [
             self._result(change, next(answers), len(each)) if isinstance(each, bytes) else each
             for change, each in zip(changes, prepared, strict=True)
         ]
+
+    def check_same_index(self) -> None:
+        """A write would create a deleted index again, or put old documents into the one that has replaced it."""
+        found = self._engine.once("GET", path(self._index.name), flat_settings=True, filter_path="*.settings")
+        if found[self._index.name]["settings"].get("index.uuid", self._index.uuid) != self._index.uuid:
+            raise EngineError(f"'{self._index.name}' was deleted during the update. Check what it holds now", 404)
 
     def _read(self, changes: list[Change]) -> list[_Read]:
         wanted = {"docs": [_address(change) for change in changes]}
@@ -96,10 +113,7 @@ class Rewriter:
     def _prepare(self, change: Change, read: _Read) -> bytes | Result:
         """The action to send, or why there is none."""
         if read.error:
-            # Going on would create the index again.
-            if (reason := reason_in(read.error)).startswith("index_not_found"):
-                raise EngineError(reason, 404)
-            return Result(Fate.RETRY, reason)
+            return Result(Fate.RETRY, reason_in(read.error))
         if not read.found:
             return Result(Fate.DELETED_MEANWHILE)
         if read.source is None:
@@ -153,3 +167,16 @@ class Rewriter:
 
 def _address(change: Change) -> Json:
     return {"_id": change.id} if change.routing is None else {"_id": change.id, "routing": change.routing}
+
+
+def _shows_reused_version(change: Change, read: _Read) -> bool:
+    """Whether the application has written the document since the scan, at the version that it had then.
+
+    The engine could not refuse our write after such an edit. The time since the scan is far longer than that between
+    a read and its write, so an application that does this is seen long before it is likely to be harmed.
+    """
+    # Version 1 comes round again after a delete.
+    if not (read.source and change.values and read.version == change.version != 1 and read.seq_no != change.seq_no):
+        return False
+    is_our_own_retry = OBJECT in read.source and msgspec.json.decode(read.source[OBJECT]) == change.values.to_source()
+    return not is_our_own_retry

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from es_rank.config import Config
 from es_rank.dsl import Json
@@ -14,6 +14,7 @@ from es_rank.stored.values import FIELD_TYPES, OBJECT
 # A write at a document's own version is refused only while the engine remembers that it was deleted.
 MIN_DELETE_MEMORY_SECONDS = 60
 OWN_INDEXER = "Or set write_documents = false and add the values in your own indexer with es_rank.current_values"
+REUSED_VERSION = "Your application edits documents without raising their versions, so a write could undo an edit"
 
 _ALSO_ACCEPTED = {"float": "double", "integer": "long"}
 _ELASTIC_VECTORS = {"dense_vector", "sparse_vector", "rank_vectors"}
@@ -46,23 +47,33 @@ class Way(Enum):
     PARTIAL = auto()
 
 
-def way_to_write(index: Index, config: Config) -> Way | None:
-    """None if every way could do harm."""
+class NoWay(NamedTuple):
+    """Every way could do harm."""
+
+    note: str
+
+
+def way_to_write(index: Index, config: Config, *, reuses_versions: bool = False) -> Way | NoWay:
+    if index.source_mode == "synthetic":
+        return _no_way(
+            index, "Its `_source` is derived, so a write would index other spellings. Reindex with it stored"
+        )
     # Nothing reveals an application's own version counter, so only a data stream is known to have none.
     if config.internal_versions or index.data_stream:
         return Way.PARTIAL if _reindexing_hazard(index) else Way.NEXT_VERSION
-    return None if _same_version_hazard(index) else Way.SAME_VERSION
+    if reuses_versions:
+        return _no_way(index, REUSED_VERSION + ". Give each edit a higher version, and reindex")
+    if hazard := _same_version_hazard(index):
+        return _no_way(
+            index,
+            f"A write must either raise their versions, or index them again, and then {hazard}. If your application "
+            "never sets a version, set internal_versions = true",
+        )
+    return Way.SAME_VERSION
 
 
-def indices_left_alone(indices: list[Index], config: Config) -> Iterator[str]:
-    """A note on each."""
-    for index in indices:
-        if config.write_documents and not way_to_write(index, config):
-            yield (
-                f"The documents of '{index.name}' are left alone. A write must either raise their versions, or "
-                f"index them again, and then {_same_version_hazard(index)}. If your application never sets a "
-                f"version, set internal_versions = true. {OWN_INDEXER}."
-            )
+def _no_way(index: Index, why: str) -> NoWay:
+    return NoWay(f"The documents of '{index.name}' are left alone. {why}. {OWN_INDEXER}.")
 
 
 def _same_version_hazard(index: Index) -> str | None:

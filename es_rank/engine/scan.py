@@ -9,7 +9,7 @@ from es_rank.engine.index import Index
 from es_rank.errors import EngineError
 
 _KEEP_ALIVE = "5m"
-_OF_A_HIT = ("_index", "_id", "_routing", "_seq_no", "_primary_term", "fields", "_source")
+_OF_A_HIT = ("_index", "_id", "_routing", "_version", "_seq_no", "_primary_term", "fields", "_source")
 _WANTED = ",".join(["_scroll_id", "hits.total", *(f"hits.hits.{name}" for name in _OF_A_HIT)])
 
 

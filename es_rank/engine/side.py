@@ -79,6 +79,10 @@ class SideIndex:
         except EngineError as error:
             if error.status != 400:
                 raise
+            if "_routing" in str(error):
+                raise RefusedError(
+                    f"An index template makes '{self.name}' require routing. Narrow its pattern."
+                ) from None
             self._create(_SETTINGS)  # a serverless cluster chooses its own shards
         self._undo_template()
 

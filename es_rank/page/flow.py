@@ -9,6 +9,7 @@ from es_rank.page import candidates, exact
 from es_rank.page.compose import Composer, ShortListError, organic_depth, promotes
 from es_rank.page.eligibility import Kind
 from es_rank.page.exact import SCORE_EVERY_MATCH, Method, Proved, WindowPlan
+from es_rank.page.hiding import drop_fields, suggestions
 from es_rank.page.hit import Hit, Ranked
 from es_rank.page.hit_reader import HitReader
 from es_rank.page.personal import PERSONAL_DEPTH, Personal, personalised
@@ -58,7 +59,8 @@ class PageFlow:
         self._reader = HitReader(request, boost, tests, fields)
         self._depth = min(max(organic_depth(config, request.end), PERSONAL_DEPTH if personal else 0), model.max_window)
         self._body = without(request.body, "from", "size", "sort", "aggs", "aggregations")
-        self._is_deep = request.start >= DEEP and not any("source" in name for name in request.params)
+        needs_source = "suggest" in request.body or any("source" in name for name in request.params)
+        self._is_deep = request.start >= DEEP and not needs_source
         listing = without(self._body, *_OF_A_WHOLE_HIT) | {"_source": False} if self._is_deep else self._body
         # What the main search, and those beside it, keep of the user's body.
         self._main = self._reader.asking(without(listing, "min_score"))
@@ -73,6 +75,8 @@ class PageFlow:
             found = yield from self._full(plan)
         if not all(math.isfinite(hit.score) for hit in found.hits):
             raise OverflowError("the scores are too large to multiply")
+        for suggestion in suggestions(found.response):
+            drop_fields(suggestion, self._reader.hidden_fields)
         hits = found.response["hits"]
         hits["hits"] = [self._reader.finished(hit) for hit in found.hits]
         if hits.get("max_score"):

@@ -15,9 +15,7 @@ def hide_values(response: Json, request: Request) -> None:
     in_url = [value for name, value in request.params.items() if "source" in name]
     shows_source = _names_ours(body.get("_source"), in_url)
     shows_fields = _names_ours(body.get("fields"), body.get("docvalue_fields"))
-    hits = list(_with_inner_hits(response.get("hits", {}).get("hits", ())))
-    for entries in response.get("suggest", {}).values():
-        hits += [option for entry in entries for option in entry["options"]]
+    hits = [*_with_inner_hits(response.get("hits", {}).get("hits", ())), *suggestions(response)]
     aggregations = body.get("aggs") or body.get("aggregations")
     if "top_hits" in str(aggregations) and not _names_ours(aggregations):
         hits += _with_inner_hits(_top_hits(response.get("aggregations")))
@@ -26,6 +24,13 @@ def hide_values(response: Json, request: Request) -> None:
             hit["_source"] = without_values(hit["_source"])
         if "fields" in hit and not shows_fields:
             drop_fields(hit, _OUR_FIELDS)
+
+
+def suggestions(response: Json) -> list[Json]:
+    """Those of a completion suggester are fetched as hits are."""
+    return [
+        option for entries in response.get("suggest", {}).values() for each in entries for option in each["options"]
+    ]
 
 
 def drop_fields(hit: Json, names: list[str]) -> None:

@@ -6,7 +6,7 @@ from es_rank.dsl import MATCH_ALL, Json, first, listed, without
 from es_rank.page.hiding import drop_fields
 from es_rank.page.hit import Hit
 from es_rank.page.personal import interests_in
-from es_rank.page.request import Request, field_name
+from es_rank.page.request import Request
 from es_rank.scoring import business
 from es_rank.scoring.body import has_pins, score_floor
 from es_rank.scoring.boost import Boost
@@ -27,9 +27,8 @@ class HitReader:
         self._theirs = listed(body.get("docvalue_fields"))
         ours = [*model.value_fields.names("lift", "head"), *more_fields, *listed(self._id_field)]
         ours += [signal.field for signal in boost.config.business.values() if signal.field]
-        named = set(map(field_name, self._theirs))
-        self._asked = [name for name in dict.fromkeys(ours) if name not in named]
-        self._hidden = [name for name in self._asked if not request.asks_for(name)]
+        self._asked = [name for name in dict.fromkeys(ours) if not request.returns(name, model)]
+        self.hidden_fields = [name for name in self._asked if not request.shows(name)]
 
     def asking(self, body: Json) -> Json:
         asked = body | {"docvalue_fields": self._theirs + self._asked}
@@ -86,7 +85,7 @@ class HitReader:
     def finished(self, hit: Hit) -> Json:
         """The hit as the user should see it."""
         raw = hit.raw
-        drop_fields(raw, self._hidden)
+        drop_fields(raw, self.hidden_fields)
         if self._tests:
             _drop_our_names(raw)
         if raw.get("_score") is not None:

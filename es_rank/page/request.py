@@ -77,12 +77,18 @@ class Request:
             return "A scroll's aggregations would see the boosted scores"
         return bodies.why_unboostable(self.body)
 
-    def asks_for(self, field: str) -> bool:
-        """Whether the user's own reply has this field among a hit's `fields`."""
-        keys = ("docvalue_fields", "fields")
-        patterns = [field_name(each) for key in keys for each in listed(self.body.get(key))]
-        named = [*listed(self.body.get("stored_fields")), self.body.get("collapse", {}).get("field")]
-        return field in named or any(fnmatchcase(field, pattern) for pattern in patterns)
+    def returns(self, field: str, model: Model | None) -> bool:
+        """Whether the user's own search returns this field's indexed values. Asking again would double them."""
+        is_stored = model is None or field in model.stored_fields
+        return self._asks(field, "docvalue_fields") or (is_stored and self._asks(field, "stored_fields"))
+
+    def shows(self, field: str) -> bool:
+        """Whether the user's reply would have this field in some other way, in place of the values that we ask for."""
+        return self._asks(field, "fields") or field == self.body.get("collapse", {}).get("field")
+
+    def _asks(self, field: str, key: str) -> bool:
+        patterns = [each["field"] if isinstance(each, dict) else each for each in listed(self.body.get(key))]
+        return any(fnmatchcase(field, pattern) for pattern in patterns)
 
     def is_indivisible(self, model: Model) -> bool:
         """Whether asking in parts, or for more hits, would change what matches or repeat inference."""
@@ -105,10 +111,6 @@ class Request:
         if bodies.has_pins(body) or any(body.get(key) for key in ("collapse", "rescore", "explain", "profile")):
             return Mode.NEARBY
         return Mode.FULL
-
-
-def field_name(field: Any) -> str:
-    return str(field["field"] if isinstance(field, dict) else field)
 
 
 def _uses_vectors(queries: Any, inference_fields: list[str]) -> bool:

@@ -36,10 +36,10 @@ def apply_update(plan: UpdatePlan, installation: Installation, pace: Pace) -> Ap
 
     writing.check_role(plan.writes)
     with lease.held():
-        side.put_state(replace(state, unfinished=True))
+        if is_new := state.current is None or state.current.version != plan.model.version:
+            side.put_state(replace(state, unfinished=True))
         add_mapping(target.engine, target.indices)
         script_notes = list(migrate_script(side, state.current))
-        is_new = state.current is None or state.current.version != plan.model.version
         if is_new:
             log.info("Storing model %s", plan.model.version)
             storage.store(plan.parts, plan.model, installation)
@@ -61,18 +61,19 @@ def apply_update(plan: UpdatePlan, installation: Installation, pace: Pace) -> Ap
             has_format_1_values=plan.model.has_format_1_values and not _is_migrated(plan.writes),
         )
         with_retries(lease.renew)
-        side.publish(replace(plan.state, current=model, arrivals=arrived))
+        reusing_versions = [*state.reusing_versions, *outcome.reusing_versions]
+        side.publish(replace(plan.state, current=model, arrivals=arrived, reusing_versions=reusing_versions))
     return Applied(outcome, notes, published=True)
 
 
 def apply_rollback(model: Model, writes: WritePlan, installation: Installation, config: Config, pace: Pace) -> Outcome:
-    side, state, settings = installation.side, installation.state, model.config or config
-    restored = replace(
-        state,
-        current=model,
-        previous=state.previous if state.unfinished else None,
-        params=Popularity.of(model.fit, settings).params(settings.w),
-    )
+    side, state = installation.side, installation.state
+    if model.settings is None and state.current:  # format 1 stored none, so those in force stay
+        model = replace(model, settings=state.current.settings)
+    settings = model.config or config
+    restored = replace(state, current=model, params=Popularity.of(model.fit, settings).params(settings.w))
+    if not state.unfinished:
+        restored = replace(restored, previous=None, withdrawn=state.current)
     writing.check_role(writes)
     with installation.lease.held():
         # Published first, so that a rerun after a crash heads for the same model.

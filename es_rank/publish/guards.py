@@ -9,7 +9,7 @@ from es_rank.engine.safety import check_safe
 from es_rank.engine.side import SideIndex
 from es_rank.errors import ConfigError, RefusedError
 from es_rank.logs.sources import Counts
-from es_rank.publish import sharing, writing
+from es_rank.publish import sharing
 from es_rank.signals.weigh import HEALTH_HALF_LIFE, Weighed
 from es_rank.stored.model import Model
 
@@ -27,7 +27,7 @@ def check_index(target: Target, config: Config, *, force: bool) -> None:
             "lambda_max is above 0, so set category_field or interest_fields to say what people can like."
         )
     is_installed = SideIndex(target.engine, target.name).check_ours()
-    if writing.safe_ways(target, config):
+    if config.write_documents:
         sharing.check_unshared(target, trust_values=is_installed or force)
 
 

@@ -56,17 +56,18 @@ def plan_update(
         arrivals=arrived,
         params=popularity.params(config.w),
         secret=state.secret,
+        reusing_versions=state.reusing_versions,
         key_check=person_keys(state.secret)(""),
     )
-    return UpdatePlan(model, next_state, parts, WritePlan.of(documents, target, config))
+    return UpdatePlan(model, next_state, parts, WritePlan.of(documents, target, config, state))
 
 
-def plan_restore(contents: Contents, values_by_id: Table, config: Config) -> WritePlan:
+def plan_restore(contents: Contents, values_by_id: Table, state: State, config: Config) -> WritePlan:
     """The writes that leave the index with exactly these values."""
     documents = values_by_id.database.derive(
         "publish/restored_values", documents=contents.documents, values_by_id=values_by_id
     )
-    return WritePlan.of(documents, contents.target, config)
+    return WritePlan.of(documents, contents.target, config, state)
 
 
 def _new_values(
@@ -111,6 +112,7 @@ def _draft(weighed: Weighed, signals: Signals, contents: Contents, config: Confi
         has_source=all(index.has_source for index in target.indices),
         has_format_1_values=has_format_1,
         inference_fields=sorted({name for index in target.indices for name in index.inference_fields}),
+        stored_fields=sorted({name for index in target.indices for name in index.stored_fields}),
         interest_fields=target.interest_fields,
         recent_clicks=weighed.recent_clicks,
     )

@@ -12,6 +12,7 @@ from es_rank.engine.bulk import Failure, Outcome
 from es_rank.engine.safety import check_safe
 from es_rank.publish.plan import plan_restore
 from es_rank.publish.writing import WriteError, WritePlan
+from es_rank.stored.state import State
 from es_rank.tables.database import Database
 
 
@@ -31,11 +32,13 @@ def undo_target(client: Any, index: str, config: Config) -> Target:
     return target
 
 
-def writes_to_restore(database: Database, target: Target, values_by_id: pa.Table, config: Config) -> WritePlan:
+def writes_to_restore(
+    database: Database, target: Target, values_by_id: pa.Table, state: State, config: Config
+) -> WritePlan:
     values = database.put("values", values_by_id)
     target.refresh()
     contents = read_contents(target, database.create("ids", f"SELECT doc_id FROM {values}"))
-    return plan_restore(contents, values, config)
+    return plan_restore(contents, values, state, config)
 
 
 def undo_result(version: str | None, outcome: Outcome, notes: list[str]) -> UndoResult:

@@ -8,12 +8,15 @@ from es_rank.catalogue.target import Target
 from es_rank.catalogue.value_columns import PLAIN_VALUE_COLUMNS
 from es_rank.config import Config
 from es_rank.engine.bulk import BulkWriter, Outcome, Result
+from es_rank.engine.client import with_retries
+from es_rank.engine.index import Index
 from es_rank.engine.lease import Lease
 from es_rank.engine.rewriting import Change, Rewriter, check_whole_documents
-from es_rank.engine.safety import Way, indices_left_alone, way_to_write
-from es_rank.errors import ConfigError, EsRankError
+from es_rank.engine.safety import NoWay, Way, way_to_write
+from es_rank.errors import ConfigError, EngineError, EsRankError
 from es_rank.log import log
 from es_rank.progress import bar
+from es_rank.stored.state import State
 from es_rank.stored.values import Values
 from es_rank.tables.database import Table
 
@@ -45,24 +48,22 @@ class Pace:
 @dataclass(frozen=True)
 class WritePlan:
     target: Target
-    # _index, _id, _routing, _seq_no, the values that each should have, and whether what it has `differs`.
+    # _index, _id, _routing, _version, _seq_no, the values that each should have, and whether what it has `differs`.
     documents: Table
     ways: dict[str, Way]  # for each index that may be written to, by name
     count: int  # of writes
     notes: list[str]
 
     @classmethod
-    def of(cls, documents: Table, target: Target, config: Config) -> "WritePlan":
-        ways = safe_ways(target, config)
+    def of(cls, documents: Table, target: Target, config: Config, state: State) -> "WritePlan":
+        found = {
+            index.name: way_to_write(index, config, reuses_versions=index.uuid in state.reusing_versions)
+            for index in (target.indices if config.write_documents else [])
+        }
+        ways = {name: way for name, way in found.items() if isinstance(way, Way)}
         by_index = documents.database.rows(f"SELECT _index, count(*) FROM {documents} WHERE differs GROUP BY ALL")
         count = sum(writes for index, writes in by_index if index in ways)
-        return cls(target, documents, ways, count, list(indices_left_alone(target.indices, config)))
-
-
-def safe_ways(target: Target, config: Config) -> dict[str, Way]:
-    if not config.write_documents:
-        return {}
-    return {index.name: way for index in target.indices if (way := way_to_write(index, config))}
+        return cls(target, documents, ways, count, [way.note for way in found.values() if isinstance(way, NoWay)])
 
 
 def check_role(plan: WritePlan) -> None:
@@ -84,12 +85,24 @@ def write(plan: WritePlan, lease: Lease, pace: Pace) -> Outcome:
     with bar("Writing", plan.count, "documents") as progress:
         for index in plan.target.indices:
             if index.name in plan.ways and not outcome.stopped:
-                sending = partial(send, Rewriter(plan.target.engine, index, plan.ways[index.name]))
+                rewriter = Rewriter(plan.target.engine, index, plan.ways[index.name])
+                sending = partial(send, rewriter)
                 writer = BulkWriter(index.name, sending, outcome, pace.workers, pace.max_rate, progress.update)
                 writer.write(_changes(plan.documents, index.name))
+                _finish(rewriter, index, outcome)
     if not outcome.stopped:
         plan.target.refresh()
     return outcome
+
+
+def _finish(rewriter: Rewriter, index: Index, outcome: Outcome) -> None:
+    if rewriter.saw_reused_version:
+        outcome.reusing_versions.append(index.uuid)
+    try:
+        if not outcome.stopped:
+            with_retries(rewriter.check_same_index)
+    except EngineError as error:
+        outcome.stopped = str(error).rstrip(".")
 
 
 def left_alone_notes(plan: WritePlan, outcome: Outcome) -> list[str]:
@@ -107,9 +120,9 @@ def left_alone_notes(plan: WritePlan, outcome: Outcome) -> list[str]:
 def _changes(documents: Table, index: str) -> Iterator[Change]:
     # In the order that they are stored, which the engine reads fastest.
     rows = documents.database.stream(
-        f"""SELECT _id, _routing, lift IS NOT NULL, {PLAIN_VALUE_COLUMNS} FROM {documents}
+        f"""SELECT _id, _routing, _version, _seq_no, lift IS NOT NULL, {PLAIN_VALUE_COLUMNS} FROM {documents}
             WHERE differs AND _index = ? ORDER BY _seq_no""",
         index,
     )
-    for key, routing, has_values, *values in rows:
-        yield Change(key, routing, Values(*values) if has_values else None)
+    for key, routing, version, seq_no, has_values, *values in rows:
+        yield Change(key, routing, Values(*values) if has_values else None, version, seq_no)

@@ -78,6 +78,8 @@ def why_unboostable(body: Json) -> str | None:
         reasons.append("Pinned scores would overflow when multiplied after `rescore` or `knn`")
     if "knn" in body and ("sort" in body or "collapse" in body):
         reasons.append("Top-level `knn` is boosted by a rescore, which allows no `sort` or `collapse`")
+    if "min_score" in body and "inner_hits" in body.get("collapse", {}):
+        reasons.append("`min_score` has to move into the query, where it would also cut a collapse's `inner_hits`")
     return next(iter(reasons), None)
 
 

@@ -95,21 +95,24 @@ class SingleFlight(Generic[T]):
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._lock = seconds, threading.Lock()
-        self._reading: dict[Hashable, futures.Future[T | None]] = {}
+        # Each holds a list of the one result, which is empty if its reader was cancelled.
+        self._in_flight: dict[Hashable, futures.Future[list[T | None]]] = {}
 
     def read(self, key: Hashable, calls: Callable[[], Calls[T | None]]) -> Calls[T | None]:
-        """None if the read that this one waited for failed, or took too long."""
-        mine: futures.Future[T | None] = futures.Future()
+        """None if the read that this one waited for took too long."""
+        mine: futures.Future[list[T | None]] = futures.Future()
         with self._lock:
-            first = self._reading.setdefault(key, mine)
+            first = self._in_flight.setdefault(key, mine)
         if first is not mine:
             yield Wait(first, self._seconds)
-            return first.result() if first.done() else None
-        result = None
+            if not first.done():
+                return None
+            return first.result()[0] if first.result() else (yield from self.read(key, calls))
+        results = []
         try:
-            result = yield from calls()
-            return result
+            results.append((yield from calls()))
+            return results[0]
         finally:
             with self._lock:
-                del self._reading[key]
-            mine.set_result(result)
+                del self._in_flight[key]
+            mine.set_result(results)

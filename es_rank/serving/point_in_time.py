@@ -25,12 +25,13 @@ class PointsInTime:
         # Another server may know of a newer model, and have served this point's first page.
         if version is None and self._published.is_answering:
             yield from self._published.reload(TIMEOUT_SECONDS)
-        models = self._published.state.models if self._published.state else []
-        if model := next((each for each in models if each.version == version), None):
-            return model
-        if not models:
+        if not (state := self._published.state) or not state.current:
             return None
-        model = models[-1] if len(models) > 1 and (yield from self._predates(point, models[0])) else models[0]
+        if known := next((each for each in state.models if each.version == version), None):
+            return known
+        model = state.current
+        if state.previous and (yield from self._predates(point, state.current)):
+            model = state.previous
         with self._lock:
             self._versions[key] = model.version
         return model

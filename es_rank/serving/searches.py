@@ -41,11 +41,12 @@ def is_timeout(error: Exception) -> bool:
 
 
 def is_rejection(error: Exception) -> bool:
-    return status_of(error) == REJECTED or "rejected_execution" in str(error)
+    return status_of(error) == REJECTED
 
 
 def has_rejected_shard(reply: Json) -> bool:
-    return "rejected_execution" in str(reply.get("_shards", {}).get("failures"))
+    failures = reply.get("_shards", {}).get("failures", ())
+    return any(failure["reason"]["type"].endswith("rejected_execution_exception") for failure in failures)
 
 
 def search(index: str, body: Json, params: Json, timeout: float | None = None) -> Call:
@@ -93,7 +94,7 @@ def whole(reply: Json) -> Json:
     if "error" in reply:
         raise EngineError(reason_in(reply["error"]), reply.get("status", 500))
     for failure in reply["_shards"].get("failures", ()):
-        raise EngineError(reason_in(failure["reason"]), 500)
+        raise EngineError(reason_in(failure["reason"]), REJECTED if has_rejected_shard(reply) else 500)
     if reply["timed_out"]:
         raise CutShortError("the engine reached the body's `timeout`")
     return reply

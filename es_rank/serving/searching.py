@@ -16,7 +16,7 @@ from es_rank.log import log
 from es_rank.page import ubi
 from es_rank.page.compose import seed_for
 from es_rank.page.flow import ComposedPage, PageFlow, SearchPlan
-from es_rank.page.hiding import drop_fields
+from es_rank.page.hiding import drop_fields, suggestions
 from es_rank.page.personal import Personal
 from es_rank.page.request import Request
 from es_rank.page.result import Answer, Page, Reason, Visit, page_of, unranked_hits
@@ -71,7 +71,7 @@ class Searching:
             answer, fault = self._reason_for(error, request), error
         if isinstance(answer, Reason):
             # If the user's own body is at fault, this raises their error and nothing is logged.
-            answer = yield from self._plain(request, id_field, answer)
+            answer = yield from self._plain(request, model, id_field, answer)
             if fault and answer.ranking is not Reason.OVERLOADED:
                 log.warning("A ranked search of '%s' failed, so it was sent as it came: %s", self.index, fault)
         return page_of(answer, request, visit, id_field, is_elasticsearch=self._is_elasticsearch)
@@ -162,10 +162,15 @@ class Searching:
             self._load.note_timeout()
         return Reason.TIMED_OUT if searches.is_timeout(error) or isinstance(error, CutShortError) else Reason.FAILED
 
-    def _plain(self, request: Request, id_field: str | None, reason: Reason) -> Calls[Answer]:
+    def _plain(self, request: Request, model: Model | None, id_field: str | None, reason: Reason) -> Calls[Answer]:
         """The user's own search. Only impressions need the logged id, so it is asked for aside and taken out again."""
         body = request.body
-        if id_field in (None, "_id") or request.size <= 0 or request.asks_for(id_field):
+        if (
+            id_field in (None, "_id")
+            or request.size <= 0
+            or request.returns(id_field, model)
+            or request.shows(id_field)
+        ):
             response = yield from self._send_plain(body, request.params)
             return Answer(response, unranked_hits(response, id_field), reason)
         try:
@@ -176,8 +181,8 @@ class Searching:
                 raise
             response = yield from self._send_plain(body, request.params)
         hits = unranked_hits(response, id_field)
-        for hit in hits:
-            drop_fields(hit.raw, [id_field])
+        for raw in (*(hit.raw for hit in hits), *suggestions(response)):
+            drop_fields(raw, [id_field])
         return Answer(response, hits, reason)
 
     def _send_plain(self, body: Json, params: Json) -> Calls[Json]:

@@ -80,6 +80,7 @@ class Model:
     has_source: bool = True
     has_format_1_values: bool = False
     inference_fields: list[str] = field(default_factory=list)
+    stored_fields: list[str] = field(default_factory=list)
     query_buckets: int = 0
     people_buckets: int = 0
     value_parts: int = 0

@@ -23,6 +23,7 @@ class Arrivals(NamedTuple):
 class State:
     current: Model | None = None
     previous: Model | None = None
+    withdrawn: Model | None = None  # by a rollback. Rankers may still be serving it, so it stays until the next update
     arrivals: Annotated[dict[str, list[Arrivals]], Field(alias="marks")] = field(default_factory=dict)  # by index UUID
     # The parameters of the exported script, for apps that read them from here.
     params: dict[str, float] = field(default_factory=dict)
@@ -30,10 +31,13 @@ class State:
     key_check: str = ""  # see `person_keys`
     # Whether the documents are part of the way from `current` to something else.
     unfinished: bool = False
+    # The UUIDs of indices whose application was seen to edit a document without raising its version.
+    reusing_versions: list[str] = field(default_factory=list)
 
     @property
     def models(self) -> list[Model]:
-        return [model for model in (self.current, self.previous) if model]
+        """All whose parts are in the side index."""
+        return [model for model in (self.current, self.previous, self.withdrawn) if model]
 
     def to_source(self) -> Json:
         source: Json = _STATE.dump_python(self, mode="json", by_alias=True)

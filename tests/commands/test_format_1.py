@@ -111,6 +111,24 @@ def test_rollback_and_uninstall_need_no_update_first(new_shop, release, client):
     assert shop.sources() == shoes(40)
 
 
+def test_a_rollback_across_the_change_keeps_the_settings_in_force(new_shop, release, client):
+    shop = new_shop(shoes(40))
+    release(updating(shop, graded(40), w_query=1))
+    shop.update(REVERSED, settings={"w_query": 1})
+    es_rank.rollback(client, shop.name)
+    assert (
+        max(hit["_es_rank"]["signals"]["query"] for hit in Ranker(client, shop.name).search(SHOES, query="shoes").hits)
+        < 2
+    )
+
+
+def test_values_that_a_reindex_copied_are_migrated_too(new_shop):
+    old = {"es_rank": {"lift": 1.5, "head": False, "settled": True}}
+    shop = new_shop({key: source | old for key, source in shoes(10).items()})
+    assert shop.update(graded(5)).written == 10
+    assert not holders(shop, "es_rank")
+
+
 def test_a_half_migrated_index_ranks_whole(new_shop, release, proxy):
     shop = new_shop(shoes(40))
     old = multipliers(shop, release(updating(shop, graded(40)), scoring(shop)))

@@ -140,7 +140,7 @@ def test_logs_about_other_ids_are_refused(new_shop):
     assert shop.is_untouched()
 
 
-def test_a_query_is_stored_only_once_several_people_use_it_and_only_as_a_hash(new_shop, client):
+def test_a_query_is_stored_only_once_several_people_use_it_and_only_as_a_hash(new_shop):
     shop = new_shop(shoes(4))
     rows = []
     for n in range(30):
@@ -152,7 +152,8 @@ def test_a_query_is_stored_only_once_several_people_use_it_and_only_as_a_hash(ne
     assert shop.update(rows).queries == 1
     assert shop.multipliers(query="private words") == shop.multipliers(query="never typed")
     assert shop.multipliers(query="Common  Words")["d2"] > 3 * shop.multipliers(query="common words")["d1"]
-    stored = json.dumps([client.search(index=shop.side, body={"size": 100}), shop.sources()])
+    stored = shop.side_text() + json.dumps(shop.sources())
+    assert '"doc_id": "d2"' in stored  # from inside a compressed part
     assert not any(secret in stored for secret in ("words", "only-me"))
 
 

@@ -92,6 +92,50 @@ def test_the_applications_next_version_lands(new_shop, kit_client, kind, first):
     assert list(shop.sources().values()) == [{"price": 1}] * 20
 
 
+def test_an_application_that_reuses_versions_is_seen_and_then_left_alone(new_shop, client, proxy):
+    shop, once = new_shop({}), threading.Lock()
+    shop.add(shoes(10), _version=7, _version_type="external_gte")
+
+    def edit_after_the_scan(request):
+        if request.path.endswith("_mget") and once.acquire(blocking=False):
+            client.index(index=shop.name, id="d3", body={"title": "edited"}, version=7, version_type="external_gte")
+
+    proxy.fault = edit_after_the_scan
+    result = shop.update(graded(10), client=proxy.client())
+    assert (result.published, result.written, result.left_alone) == (True, 0, 10)
+    result = shop.update(graded(10))
+    assert (result.written, "without raising their versions" in result.notes[0]) == (0, True)
+    assert shop.sources() == shoes(10) | {"d3": {"title": "edited"}}
+
+
+@pytest.mark.parametrize("moment", ["_mget", "_bulk"])
+def test_an_index_that_is_replaced_meanwhile_stops_the_update(new_shop, client, proxy, moment):
+    shop, once = new_shop(shoes(10)), threading.Lock()
+
+    def replace_after(request):
+        if not ((request.updates or moment == "_mget") and request.path.endswith(moment) and once.acquire(False)):
+            return None
+        reply = proxy.forward(request)
+        client.indices.delete(index=shop.name)
+        shop.add({key: {"title": "reloaded"} for key in shoes(10)})
+        return reply
+
+    proxy.fault = replace_after
+    with pytest.raises(es_rank.WriteError, match="was deleted during the update"):
+        shop.update(graded(10), client=proxy.client())
+    assert list(shop.sources().values()) == [{"title": "reloaded"}] * 10
+
+
+@pytest.mark.needs("opensearch3")
+def test_an_index_with_a_derived_source_is_left_alone(new_shop):
+    fields = {"stock": {"type": "integer", "fields": {"raw": KEYWORD}}}
+    documents = {key: source | {"stock": "007"} for key, source in shoes(10).items()}
+    shop = new_shop(documents, fields=fields, settings={"index.derived_source.enabled": True})
+    result = shop.update(graded(10), settings={"internal_versions": True})
+    assert (result.written, result.published, "derived" in result.notes[0]) == (0, True, True)
+    assert len(shop.scores({"query": {"term": {"stock.raw": "007"}}})) == 10
+
+
 def test_a_write_held_up_until_a_delete_is_forgotten_leaves_it_deleted(new_shop, client, proxy):
     shop = new_shop(shoes(10))
 
@@ -216,10 +260,11 @@ def test_uninstall_removes_the_side_index_of_an_index_that_is_gone(new_shop, cli
         es_rank.uninstall(client, shop.name)
 
 
-def test_an_index_template_does_not_reach_into_the_side_index(new_shop, client):
+def test_an_index_template_does_not_reach_into_the_side_index(new_shop, client, is_elasticsearch):
     shop = new_shop(shoes(5))
+    routing = {} if is_elasticsearch else {"_routing": {"required": True}}  # Elasticsearch lets nothing overrule it
     template = {
-        "mappings": {"_meta": {"team": "search"}, "_routing": {"required": True}, "_source": {"excludes": ["current"]}},
+        "mappings": {"_meta": {"team": "search"}, "_source": {"excludes": ["current"]}} | routing,
         "settings": {"index.default_pipeline": "absent"},
         "aliases": {f"{shop.name}-everything": {}},
     }

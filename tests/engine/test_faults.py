@@ -199,16 +199,22 @@ def kill_update(shop, proxy, rows, is_point):
 
 
 @pytest.mark.parametrize("point", KILL_POINTS)
-def test_after_kill_9_searches_stay_capped_and_a_rerun_converges(shop, new_shop, proxy, point, monkeypatch):
+def test_after_kill_9_searches_keep_the_last_model_and_a_rerun_converges(shop, new_shop, proxy, point, monkeypatch):
     monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 0.1)
     undisturbed = new_shop(shoes(40))
     undisturbed.update(REVERSED)
     version = shop.update(REVERSED).version
+    before, by_query = shop.values(), shop.multipliers(query="shoes", w=0)
     kill_update(shop, proxy, ROWS, KILL_POINTS[point])
     assert shop.ranker().search(SHOES, query="shoes").impressions[0]["model_version"] == version
-    assert all(1 <= each <= 1.3 * 8 for each in shop.multipliers(query="shoes").values())
+    assert shop.multipliers(query="shoes", w=0) == pytest.approx(by_query, rel=1e-5)
+    between = shop.values()
     assert shop.update(ROWS).version == undisturbed.update(ROWS).version
-    assert shop.values() == undisturbed.values()
+    after = shop.values()
+    assert after == undisturbed.values()
+    # Each document is wholly as it was or wholly as it will be, and the kill came where it was meant to.
+    assert all(values in (before[key], after[key]) for key, values in between.items())
+    assert (between == before, between == after) == (point == "storing the model", point == "publishing")
 
 
 @pytest.mark.parametrize("point", [*KILL_POINTS, "just after publishing"])

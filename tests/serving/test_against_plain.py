@@ -11,7 +11,8 @@ from tests.support.logs import count
 WORDS = ["red", "blue", "trail", "leather", "true", "false", "1", "1.5"]
 BODIES = 60
 FIELDS = {
-    "sku": {"type": "keyword"},
+    "sku": {"type": "keyword", "store": True},
+    "completion": {"type": "completion"},
     "code": {"type": "keyword"},
     "stock": {"type": "integer"},
     "sizes": {"type": "nested", "properties": {"eu": {"type": "integer"}}},
@@ -36,6 +37,7 @@ def catalogue(rng):
             "family": f"f{n % 170}",
             "price": rng.randint(1, 100),
             "stock": n,
+            "completion": {"input": f"item {n}", "weight": n},
             "sizes": [{"eu": size} for size in rng.sample(range(38, 44), 2)],
         }
         for n in range(500)
@@ -68,10 +70,12 @@ def random_body(rng):
         {"highlight": {"fields": {"*": {}}, "require_field_match": rng.random() < 0.5}},
         {"_source": rng.choice([False, ["price", "title"], {"excludes": ["title"]}, "*"])},
         {"fields": rng.choice([["*"], ["sku", "price"], ["s*"]])},
-        {"docvalue_fields": ["price"], "version": True},
+        {"docvalue_fields": rng.choice([["price"], ["sk*"]]), "version": True},
+        {"suggest": {"items": {"prefix": "item 4", "completion": {"field": "completion"}}}},
         {"track_total_hits": rng.choice([True, 50])},
     ]
     rarer = [
+        {"stored_fields": rng.choice([["sku"], ["*"]])},
         {"sort": rng.choice([["_score"], ["_score", "stock"], [{"price": "desc"}, "stock"]])},
         {"collapse": {"field": "family", "inner_hits": {"name": "all", "size": 5, "sort": ["stock"]}}},
         {"rescore": {"window_size": 500, "query": {"rescore_query": {"match": {"title": "red"}}}}},
@@ -99,7 +103,7 @@ def summary(responses, body):
     return (
         shown,
         min(total["value"], 50) if body.get("track_total_hits") == 50 else total,
-        unscored(responses[0].get("aggregations")),
+        unscored([responses[0].get("aggregations"), responses[-1].get("suggest")]),
     )
 
 

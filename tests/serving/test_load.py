@@ -107,6 +107,26 @@ def test_a_rejection_that_is_not_our_doing_reaches_the_caller_at_once(shop, prox
     assert sum("_search" in request.path for request in proxy.requests) == 1
 
 
+def test_a_typed_word_is_no_sign_of_load(shop):
+    ranker = shop.ranker(shop.client)
+    with pytest.raises(TransportError):
+        ranker.search({"query": {"query_string": {"query": "es_rejected_execution_exception: ["}}})
+    assert ranker.search(SHOES).ranked
+
+
+def test_a_cancelled_task_does_not_take_those_that_waited_with_it(shop, proxy):
+    async def start():
+        async with AsyncOpenSearch(proxy.url) as client:
+            ranker = AsyncRanker(client, shop.name)
+            first, *others = (asyncio.create_task(ranker.search(SHOES)) for _ in range(4))
+            await asyncio.sleep(0.05)
+            first.cancel()
+            return [page.ranked for page in await asyncio.gather(*others)]
+
+    proxy.fault = lambda request: time.sleep(0.2) if shop.side in request.path else None
+    assert asyncio.run(start()) == [True] * 3
+
+
 def test_our_slow_searches_give_way_to_the_users_and_then_stop(shop, proxy):
     ranker = shop.ranker(proxy.client(timeout=1))
     proxy.fault = lambda request: time.sleep(2) if "_msearch" in request.path else None

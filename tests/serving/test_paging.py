@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+import es_rank
 from tests.support.logs import count
 from tests.support.shop import SHOES, graded, ids, shoes
 
@@ -36,4 +37,18 @@ def test_across_an_update_inside_a_point_in_time(new_shop, client, is_elasticsea
     pages += [ranker.search(body | {"from": start}, query="shoes", session_id="s") for start in (20, 40)]
     assert sorted(key for page in pages for key in ids(page.hits)) == sorted(shoes(60))
     assert {page.impressions[0]["model_version"] for page in pages} == {first}
-    assert ranker.search(SHOES | point(), query="shoes").impressions[0]["model_version"] == second
+    later = SHOES | point()
+    assert ranker.search(later, query="shoes").impressions[0]["model_version"] == second
+    es_rank.rollback(client, shop.name)
+    ranker.refresh()
+    assert ranker.search(later | {"from": 10}, query="shoes").impressions[0]["model_version"] == second
+
+
+def test_a_ranker_that_has_not_heard_of_a_rollback_still_finds_its_evidence(new_shop, client):
+    shop = new_shop(shoes(20))
+    shop.update(graded(10))
+    shop.update(graded(20))
+    stale, expected = shop.ranker(), shop.ranker().rewrite(SHOES, query="shoes")
+    stale.refresh()
+    es_rank.rollback(client, shop.name)
+    assert stale.rewrite(SHOES, query="shoes") == expected

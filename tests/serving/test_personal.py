@@ -1,4 +1,3 @@
-import json
 import random
 
 import pytest
@@ -46,17 +45,13 @@ def categories(hits):
     return {hit["_source"]["category"] for hit in hits[:4]}
 
 
-def stored(shop):
-    return json.dumps(shop.client.search(index=shop.side, body={"size": 100})["hits"])
-
-
 def test_only_an_ambiguous_query_is_personalised_and_the_hit_says_why(shop, proxy):
     hits = top(shop, user_id="fan@example.com")
     assert categories(hits) == {"c2"} != categories(top(shop, user_id="stranger"))
     assert {hit["_es_rank"].get("interest") for hit in hits} == {"category=c2", None}
     for query in ("that shoe", "never typed"):
         assert ids(top(shop, query, user_id="fan@example.com", recent=["d2"])) == ids(top(shop, query))
-    assert "fan" not in stored(shop)
+    assert "fan" not in shop.side_text()
 
     ranker = shop.ranker(proxy.client(), **SETTINGS)
     ranker.search(SHOES, query="shoes", user_id="fan@example.com")
@@ -66,10 +61,10 @@ def test_only_an_ambiguous_query_is_personalised_and_the_hit_says_why(shop, prox
 
 
 def test_the_session_comes_first_and_stores_nothing(shop):
-    before = stored(shop)
+    before = shop.side_text()
     for recent in (["d1", "d4"], [{"category": "c1"}]):
         assert categories(top(shop, user_id="fan@example.com", recent=recent)) == {"c1"}
-    assert stored(shop) == before
+    assert shop.side_text() == before
 
 
 def test_paging_still_shows_every_hit_once(shop):
@@ -99,9 +94,9 @@ def test_a_dismissed_or_forgotten_interest_does_not_come_back(shop, undo):
 
 
 def test_forgetting_deletes_the_profile_itself(shop):
-    assert "0.75" in stored(shop)
+    assert "0.75}" in shop.side_text()
     shop.ranker().forget("fan@example.com")
-    assert "0.75}" not in stored(shop)
+    assert "0.75}" not in shop.side_text()
 
 
 def test_profiles_expire_and_none_is_built_by_default(shop, new_shop):
@@ -109,7 +104,7 @@ def test_profiles_expire_and_none_is_built_by_default(shop, new_shop):
     assert shop.ranker().interests("fan@example.com") == {}
     default = new_shop(shoes(12))
     default.update(history(), settings={"category_field": "category"})
-    assert "category=" not in stored(default)
+    assert "category=" not in default.side_text()
 
 
 def test_another_key_cannot_silently_miss_a_person(shop, monkeypatch):
@@ -142,7 +137,7 @@ def test_uninstall_keeps_only_who_was_forgotten_and_says_so(shop):
     shop.ranker().forget("fan@example.com")
     shop.ranker().dismiss("user-s0", "category=c0")
     assert "forgotten (1)" in es_rank.uninstall(shop.client, shop.name).notes[-1]
-    assert "category" not in stored(shop)
+    assert "category" not in shop.side_text()
     assert shop.ranker().search(SHOES).reason == "no_model"
     shop.update(history(), settings=SETTINGS)
     assert shop.ranker().interests("fan@example.com") == {} != shop.ranker().interests("user-s2")

@@ -1,7 +1,11 @@
 """A scratch index on the real engine."""
 
+import base64
+import io
+import json
 import random
 
+import pyarrow.parquet as pq
 from opensearchpy import helpers
 
 import es_rank
@@ -99,6 +103,15 @@ class Shop:
 
     def values(self):
         return {key: source["_es_rank"] for key, source in self.sources().items() if "_es_rank" in source}
+
+    def side_text(self):
+        """All that the side index holds, with its compressed parts unpacked."""
+        self.client.indices.refresh(index=self.side)
+        hits = self.client.search(index=self.side, body={"size": 1000})["hits"]["hits"]
+        for hit in hits:
+            if packed := hit["_source"].get("parquet"):
+                hit["_source"]["parquet"] = pq.read_table(io.BytesIO(base64.b64decode(packed))).to_pylist()
+        return json.dumps([[hit["_id"], hit["_source"]] for hit in hits])
 
     def is_untouched(self):
         mapping = self.client.indices.get_mapping(index=self.name)[self.name]["mappings"]["properties"]

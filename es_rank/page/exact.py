@@ -186,7 +186,7 @@ class _Replies:
 
     def leaner_plan(self) -> WindowPlan:
         """The least that would prove this page again."""
-        threshold = self._threshold_needed()
+        threshold = max(self._threshold_needed(), self.plan.threshold)
         from_window = sum(hit.score >= self.lowest for hit in self.in_window) + _SPARE_HITS
         from_champions = sum(_is_champion(hit, threshold, self.boost, self.reader) for hit in self.page) + _SPARE_HITS
         return WindowPlan(self.plan.window, min(from_window, self.depth), min(from_champions, self.depth), threshold)

@@ -33,6 +33,7 @@ def run(capsys, tmp_path, monkeypatch, url):
     return lambda *arguments: (main(list(map(str, arguments))), *capsys.readouterr())
 
 
+@pytest.mark.needs("painless", "mustache")
 def test_every_command_in_the_order_that_a_user_meets_them(run, shop, tmp_path, client):
     index = ("--index", shop.name)
     log = shop.log([row for age in range(4) for row in graded(10, age=age)])
@@ -80,6 +81,7 @@ def test_json_output_is_one_object(run, shop):
         assert isinstance(json.loads(run(*arguments, *index)[1]), dict)
 
 
+@pytest.mark.needs("painless")
 def test_the_command_line_shows_the_ranking_that_the_app_serves(run, shop, tmp_path, client, caplog):
     index = ("--index", shop.name)
 

@@ -56,6 +56,7 @@ def test_refuses_closed_and_append_only_indices(new_shop, client, is_elasticsear
 
 
 @pytest.mark.parametrize("dynamic", ["strict", False])
+@pytest.mark.needs("painless")
 def test_adds_its_own_mapping(new_shop, dynamic):
     shop = new_shop(shoes(5), mappings={"dynamic": dynamic})
     shop.update(graded(5))
@@ -89,6 +90,7 @@ def test_routed_documents_are_found_and_never_duplicated(new_shop):
     assert shop.search({})["hits"]["total"]["value"] == len(shop.values()) == 12
 
 
+@pytest.mark.needs("painless")
 def test_an_alias_over_several_indices_and_then_a_fresh_one(new_shop, client):
     documents = list(shoes(10).items())
     first, second, fresh = (
@@ -113,6 +115,7 @@ def test_a_filtered_alias_reaches_only_its_own_documents(new_shop, client):
     assert shop.values().keys() == {"d0", "d3", "d6"}
 
 
+@pytest.mark.needs("opensearch")
 def test_a_data_stream_is_updated_in_its_backing_index(new_shop, client):
     shop = new_shop({})
     name = f"{shop.name}-alias"
@@ -170,6 +173,7 @@ def test_an_overwritten_document_is_healed(new_shop):
     }
 
 
+@pytest.mark.needs("ingest")
 def test_ingest_pipelines_do_not_run_and_nested_documents_survive(new_shop, client):
     shop = new_shop(
         {key: source | {"sizes": [{"eu": 40}]} for key, source in shoes(5).items()},
@@ -204,6 +208,7 @@ def test_rollback_returns_exactly_the_previous_ranking(new_shop, client):
     assert shop.multipliers(query="shoes") == pytest.approx(before[1])
 
 
+@pytest.mark.needs("painless", "mustache")
 def test_uninstall_removes_what_is_ours_and_nothing_else(new_shop, client):
     shop, neighbour = new_shop(shoes(10)), new_shop(shoes(10))
     for each in (shop, neighbour):

@@ -10,6 +10,7 @@ from tests.support.logs import count, event, searches
 from tests.support.shop import SHOES, graded, ids, shoes
 
 
+@pytest.mark.needs("painless")
 def test_position_bias_is_corrected(new_shop):
     shop = new_shop(shoes(12))
     shop.update([*graded(10), count("d10", 2000, 200, position=1), count("d11", 2000, 100, position=10)])
@@ -17,6 +18,7 @@ def test_position_bias_is_corrected(new_shop):
     assert multipliers["d11"] > multipliers["d10"]
 
 
+@pytest.mark.needs("painless")
 def test_no_evidence_is_neutral_and_two_lucky_clicks_do_not_win(new_shop):
     shop = new_shop(shoes(12))
     shop.update([*graded(10), count("d10", 2, 2)])
@@ -25,6 +27,7 @@ def test_no_evidence_is_neutral_and_two_lucky_clicks_do_not_win(new_shop):
         assert multipliers["d0"] < multipliers["d11"] < multipliers["d10"] < multipliers["d9"]
 
 
+@pytest.mark.needs("painless")
 def test_old_clicks_fade(new_shop):
     shop = new_shop(shoes(12))
     rows = [
@@ -41,6 +44,7 @@ def test_old_clicks_fade(new_shop):
     )
 
 
+@pytest.mark.needs("painless")
 def test_a_document_without_evidence_starts_from_its_category(new_shop):
     shop = new_shop(shoes(63))
     shop.update(
@@ -176,6 +180,7 @@ def test_logs_are_read_from_an_index(new_shop, client):
     assert (from_index.impressions, from_index.clicks) == (from_file.impressions, from_file.clicks) == (120, 30)
 
 
+@pytest.mark.needs("painless")
 def test_public_ubi_logs_boost_the_public_catalogue(new_shop, client, shared_data):
     with gzip.open(shared_data / "esci/products.jsonl.gz") as lines:
         shop = new_shop({each["_id"]: {"title": each["title"]} for each in map(json.loads, lines)})

@@ -1,6 +1,7 @@
 """The writer under rejections, lost connections, rivals and kill -9."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -182,7 +183,7 @@ def start_update(shop, proxy, rows):
         "1",
     ]
     return subprocess.Popen(
-        [sys.executable, "-m", "es_rank", *arguments], cwd=shop.folder, env={"TMPDIR": str(shop.folder)}
+        [sys.executable, "-m", "es_rank", *arguments], cwd=shop.folder, env=os.environ | {"TMPDIR": str(shop.folder)}
     )
 
 

@@ -151,12 +151,11 @@ def tries_needed(shards, boost, depth):
 
 @pytest.mark.parametrize(
     ("relevance", "at_first_try", "in_the_end"),
-    [("spread", 0.9, 1), ("narrow", 0.5, 1), ("few values", 0.4, 0.7), ("flat", 0.2, 0.5)],
+    [("spread", 0.95, 1), ("narrow", 0.75, 1), ("few values", 0.85, 1), ("flat", 0.65, 0.9)],
 )
 def test_proved_pages_are_exact_and_most_are_proved(relevance, at_first_try, in_the_end):
     cases = 60
     tries = Counter(tries_needed(*generated(seed, relevance)) for seed in range(cases))
-    print(relevance, tries)
     assert tries[1] >= at_first_try * cases
     assert cases - tries[None] >= in_the_end * cases
 

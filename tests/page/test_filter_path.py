@@ -48,7 +48,7 @@ def test_any_paths_give_what_the_engine_gives(shelf, is_elasticsearch, source, p
         "aggregations.**.key",
         "-took,-hits.hits._source.*",
         "nothing",
-        "hits.total.,,",
+        "hits.total,,",
     ],
 )
 @pytest.mark.parametrize("size", [0, 2])

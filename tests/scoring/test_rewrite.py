@@ -53,6 +53,7 @@ def in_order(multipliers):
 
 
 @pytest.mark.parametrize("settings", [{}, {"w": 2}, {"k": 0.05}, {"transform": "log"}])
+@pytest.mark.needs("painless")
 def test_the_engines_scores_match_numpy(fitted, settings):
     shop, fit = fitted
     rates = expected_rates(fit)
@@ -72,6 +73,7 @@ def test_query_evidence_matches_numpy_to_within_a_step(fitted):
     assert in_order(shop.multipliers(query="  SHOES ", w=0)) == pytest.approx(1 + 7 * pop, rel=0.034)
 
 
+@pytest.mark.needs("painless")
 def test_business_signals_match_numpy(shop):
     number = np.arange(33)
     expected = (1 + 0.2 * np.clip((number - 5) / 20, 0, 1)) * np.where(number % 3 == 1, 1.5, 1)
@@ -79,6 +81,7 @@ def test_business_signals_match_numpy(shop):
     assert es_rank.caps(Config(business=BUSINESS)).together == pytest.approx(1.3 * 8 * 1.2 * 1.5)
 
 
+@pytest.mark.needs("painless")
 def test_clicks_on_other_queries_move_a_document_by_at_most_w(shop):
     multipliers = in_order(shop.multipliers(query="never searched"))
     assert 1.05 < multipliers.max() / multipliers.min() <= 1.3
@@ -99,11 +102,13 @@ def absurd(module_shop):
     k=st.floats(1e-9, 1e9),
     transform=st.sampled_from(["saturation", "log"]),
 )
+@pytest.mark.needs("painless")
 def test_no_stored_value_or_setting_breaks_the_cap(absurd, w, w_query, k, transform):
     for multiplier in absurd.multipliers(query="shoes", w=w, w_query=w_query, k=k, transform=transform).values():
         assert 1 - 1e-6 <= multiplier <= (1 + w) * (1 + w_query) * (1 + 1e-6)
 
 
+@pytest.mark.needs("painless")
 def test_script_source_is_constant(shop):
     def source(**settings):
         return shop.ranker(**settings).rewrite(SHOES, query="shoes")["query"]["function_score"]["functions"][0][
@@ -113,6 +118,7 @@ def test_script_source_is_constant(shop):
     assert source() == source(w=0.9, k=0.01, w_query=1)
 
 
+@pytest.mark.needs("painless")
 def test_an_alias_over_an_unmapped_index_loses_no_hit(new_shop, client):
     filled, unmapped = new_shop(shoes(5)), new_shop({"other": {"title": "shoes"}})
     alias = f"{filled.name}-alias"
@@ -134,6 +140,7 @@ def test_an_alias_over_an_unmapped_index_loses_no_hit(new_shop, client):
         {"bool": {"filter": {"range": {"price": {"lt": 30}}}, "should": {"match": {"title": "absent"}}}},
     ],
 )
+@pytest.mark.needs("painless")
 def test_a_filter_only_page_follows_popularity(fitted, query):
     shop, fit = fitted
     hits = shop.search(shop.ranker().rewrite({"query": query, "size": 30}))["hits"]["hits"]
@@ -184,6 +191,7 @@ def test_top_level_knn_is_boosted_last_and_pins_not_at_all(shop):
     assert pinned == {"query": {"pinned": {"ids": ["d1"], "organic": shop.ranker().rewrite(SHOES)["query"]}}}
 
 
+@pytest.mark.needs("painless")
 def test_the_exported_template_gives_the_same_scores(shop, client):
     config = Config(business=BUSINESS | {"odd": {"w": 0.1, "filter": {"term": {"category": "{{size}}"}}}})
     bundle = es_rank.export(client, shop.name, config=config, install=True)

@@ -6,6 +6,8 @@ from opensearchpy import TransportError
 import es_rank
 from tests.support.shop import SHOES, graded, ids, shoes
 
+pytestmark = pytest.mark.needs("painless", "mustache")
+
 TERMS = {"terms": {"field": "category"}}
 BODIES = [
     {},

@@ -53,11 +53,17 @@ def tail_of(shop):
 @pytest.mark.parametrize(
     "settings",
     [
-        {},
         {"w": 0},
-        {"w": 5, "transform": "log"},
-        {"business": BUSINESS},
-        {"w": 1e-7, "business": {"sale": BUSINESS["sale"] | {"w": 0}}},
+        {"w": 0, "business": {"sale": BUSINESS["sale"]}},
+        *(
+            pytest.param(settings, marks=pytest.mark.needs("painless"))
+            for settings in (
+                {},
+                {"w": 5, "transform": "log"},
+                {"business": BUSINESS},
+                {"w": 1e-7, "business": {"sale": BUSINESS["sale"] | {"w": 0}}},
+            )
+        ),
     ],
     ids=str,
 )
@@ -87,6 +93,7 @@ def test_ties_at_neutral_are_exact(new_shop):
             assert ids(ranker.search(SHOES).hits) == ids(shop.search(ranker.rewrite(SHOES))["hits"]["hits"])
 
 
+@pytest.mark.needs("painless")
 def test_each_hit_reports_the_engines_own_score(shop):
     ranker = shop.ranker(business=BUSINESS)
     for text in ("red shoes", "browse"):
@@ -106,6 +113,7 @@ def test_each_hit_reports_the_engines_own_score(shop):
             assert hit.keys() == {"_index", "_id", "_score", "_source", "_es_rank"}
 
 
+@pytest.mark.needs("painless")
 def test_a_warm_query_is_one_round_trip_and_does_not_score_every_match(shop, proxy):
     ranker = shop.ranker(proxy.client())
     for text in ("shoes", "red shoes", "browse"):
@@ -171,6 +179,7 @@ def test_promotion_respects_filters(shop):
 
 
 @pytest.mark.parametrize("query", [None, "shoes"])
+@pytest.mark.needs("painless")
 def test_exploration_goes_to_uncertain_documents(new_shop, query):
     shop = new_shop(shoes(40))
     shop.update(graded(35))
@@ -259,7 +268,7 @@ BODIES = {
 
 
 @pytest.mark.parametrize("name", BODIES)
-def test_the_users_body_keeps_working(shop, name):
+def test_the_users_body_keeps_working(shop, features, name):
     body = {"query": QUERIES["red shoes"]} | BODIES[name]
     if name == "min_score":
         body["min_score"] = sorted(shop.scores({"query": body["query"]}).values())[5000] * 0.9999
@@ -269,7 +278,8 @@ def test_the_users_body_keeps_working(shop, name):
         shop.search(exact.rewrite(body, query="red shoes"))["hits"]["hits"]
     )
 
-    page = shop.ranker(business=BUSINESS).search(body, query="red shoes", session_id="s")
+    business = BUSINESS if "painless" in features else without(BUSINESS, "margin")
+    page = shop.ranker(business=business).search(body, query="red shoes", session_id="s")
     assert body == given
     assert without(page.response, "hits", "took") == without(plain, "hits", "took")
     assert page.response["hits"]["total"] == plain["hits"]["total"]
@@ -409,6 +419,7 @@ def test_paging_runs_on_past_a_closed_rescore_window(shop):
     assert {hit["_es_rank"]["multiplier"] > 1 for hit in hits} == {True, False}
 
 
+@pytest.mark.needs("painless")
 def test_a_bare_range_loses_no_hit(new_shop, client):
     rng = random.Random(0)
     documents = {f"d{n}": {"title": "shoes", "price": rng.random() * 100} for n in range(30_000)}
@@ -441,6 +452,7 @@ def test_no_script_is_sent_when_w_is_0(shop, proxy):
     assert not any(b"script" in request.body for request in proxy.requests)
 
 
+@pytest.mark.needs("painless")
 def test_body_fields_given_as_keywords_are_part_of_the_body(shop):
     body = {"query": QUERIES["red shoes"]}
     more = {"min_score": max(shop.scores(body).values()) * 0.9, "aggs": {"best": {"max": {"script": "_score"}}}}

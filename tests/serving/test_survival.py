@@ -47,6 +47,7 @@ def test_an_unreadable_side_index_is_logged_and_then_left_alone(shop, proxy, cap
     assert [request.path for request in proxy.requests] == [f"/{shop.name}/_search"]
 
 
+@pytest.mark.needs("painless")
 def test_the_last_good_model_outlasts_a_fault(shop, proxy):
     ranker = shop.ranker(proxy.client(), swap=0)
     ranker.search(SHOES, query="shoes")

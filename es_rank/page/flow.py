@@ -9,7 +9,7 @@ from es_rank.page import candidates, exact
 from es_rank.page.compose import Composer, ShortListError, organic_depth, promotes
 from es_rank.page.eligibility import Kind
 from es_rank.page.exact import SCORE_EVERY_MATCH, Method, Proved, WindowPlan
-from es_rank.page.hiding import drop_fields, suggestions
+from es_rank.page.hiding import suggestions
 from es_rank.page.hit import Hit, Ranked
 from es_rank.page.hit_reader import HitReader
 from es_rank.page.personal import PERSONAL_DEPTH, Personal, personalised
@@ -76,7 +76,7 @@ class PageFlow:
         if not all(math.isfinite(hit.score) for hit in found.hits):
             raise OverflowError("the scores are too large to multiply")
         for suggestion in suggestions(found.response):
-            drop_fields(suggestion, self._reader.hidden_fields)
+            self._reader.tidy(suggestion)
         hits = found.response["hits"]
         hits["hits"] = [self._reader.finished(hit) for hit in found.hits]
         if hits.get("max_score"):

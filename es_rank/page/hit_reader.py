@@ -28,7 +28,7 @@ class HitReader:
         ours = [*model.value_fields.names("lift", "head"), *more_fields, *listed(self._id_field)]
         ours += [signal.field for signal in boost.config.business.values() if signal.field]
         self._asked = [name for name in dict.fromkeys(ours) if not request.returns(name, model)]
-        self.hidden_fields = [name for name in self._asked if not request.shows(name)]
+        self._hidden_fields = [name for name in self._asked if not request.shows(name)]
 
     def asking(self, body: Json) -> Json:
         asked = body | {"docvalue_fields": self._theirs + self._asked}
@@ -82,12 +82,16 @@ class HitReader:
     def passes(self, hit: Hit, test: str) -> bool:
         return test not in self._tests or _matches(hit.raw, test)
 
+    def tidy(self, raw: Json) -> None:
+        """Take out what only we asked for."""
+        drop_fields(raw, self._hidden_fields)
+        if self._tests:
+            _drop_our_names(raw)
+
     def finished(self, hit: Hit) -> Json:
         """The hit as the user should see it."""
         raw = hit.raw
-        drop_fields(raw, self.hidden_fields)
-        if self._tests:
-            _drop_our_names(raw)
+        self.tidy(raw)
         if raw.get("_score") is not None:
             hit.relevance, hit.score = self.unfloored(hit.relevance), self.unfloored(hit.score)
             raw["_score"] = hit.score

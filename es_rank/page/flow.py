@@ -22,7 +22,7 @@ MAIN, CHAMPIONS, AGGREGATIONS, UNBOOSTED = "main", "champions", "aggregations", 
 DEEP = 100
 _SPARE_DEPTH = 2
 _ONCE = ("suggest", "ext", "stats")
-_OF_A_WHOLE_HIT = ("_source", "highlight", "fields", "script_fields", "stored_fields")
+_OF_A_WHOLE_HIT = ("_source", "highlight", "fields", "script_fields")
 
 T = TypeVar("T")
 Searches = dict[str, Json]

@@ -79,7 +79,7 @@ class Request:
 
     def returns(self, field: str, model: Model | None) -> bool:
         """Whether the user's own search returns this field's indexed values. Asking again would double them."""
-        is_stored = model is None or field in model.stored_fields
+        is_stored = field in (model.stored_fields if model else listed(self.body.get("stored_fields")))
         return self._asks(field, "docvalue_fields") or (is_stored and self._asks(field, "stored_fields"))
 
     def shows(self, field: str) -> bool:

@@ -116,7 +116,7 @@ def every_page(ranker, body, rng, **visit):
         given, page = copy.deepcopy(paged), ranker.search(paged, **visit)
         assert paged == given
         assert page.reason in (None, "no_model", "not_by_score"), body
-        assert [each["doc_id"] for each in page.impressions] == [f"sku-{hit['_id'][1:]}" for hit in page.hits]
+        assert [each["doc_id"] for each in page.impressions] == [f"sku-{hit['_id'][1:]}" for hit in page.hits], body
         responses.append(page.response)
         start += size
     return responses

@@ -13,6 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 COLOURS = ("#2563eb", "#d97706", "#059669", "#7c3aed", "#64748b", "#db2777", "#0891b2")
 GREY = "#64748b"
+MAX_DOTTED_POINTS = 11
+MAX_DATE_TICKS = 6
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "es_rank",
@@ -32,7 +34,7 @@ _STYLE: Any = {
 
 
 def _percent(share: float, _: object) -> str:
-    return f"{round(100 * share, 6) + 0:g}%"
+    return f"{round(100 * share, 6):zg}%"  # z turns -0 into 0
 
 
 def _svg(draw: Callable[[Axes], object], x_label: str = "", y_label: str = "", *, wide: bool = False) -> str:
@@ -44,7 +46,8 @@ def _svg(draw: Callable[[Axes], object], x_label: str = "", y_label: str = "", *
             figure.legend(loc="outside upper left", ncols=min(len(labels), 5 if wide else 3))
         text = io.StringIO()
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return text.getvalue()[text.getvalue().index("<svg") :]
+    document = text.getvalue()
+    return document[document.index("<svg") :]  # without the XML prologue, so that it can sit in a page
 
 
 def lines(
@@ -62,7 +65,7 @@ def lines(
     def draw(axes: Axes) -> None:
         for name, values in series.items():
             ys = [float("nan") if value is None else value for value in values]
-            axes.plot(xs, ys, label=name, linewidth=2, marker="o" if len(xs) < 12 else "", markersize=4)
+            axes.plot(xs, ys, label=name, linewidth=2, marker="o" if len(xs) <= MAX_DOTTED_POINTS else "", markersize=4)
         if band:
             axes.fill_between(xs, *band, alpha=0.2, linewidth=0, label="95% interval")
         if limit:
@@ -71,11 +74,11 @@ def lines(
             axes.set_ylim(min(0, axes.dataLim.ymin * 1.1), axes.get_ylim()[1] * 1.05)
         if percent:
             axes.yaxis.set_major_formatter(_percent)
-        if not isinstance(xs[0], date):
+        if isinstance(xs[0], date):
+            axes.xaxis.set_major_formatter(DateFormatter("%d %b"))  # type: ignore[no-untyped-call]
+            axes.set_xticks(xs[:: len(xs) // MAX_DATE_TICKS + 1])
+        else:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-            return
-        axes.xaxis.set_major_formatter(DateFormatter("%d %b"))  # type: ignore[no-untyped-call]
-        axes.set_xticks(xs[:: len(xs) // 6 + 1])
 
     return _svg(draw, x_label, y_label, wide=wide)
 

@@ -1,1 +1,5 @@
-"""Whether the ranking feeds on itself: the report's figures and its verdict."""
+"""Whether the ranking feeds on itself: the report's figures and its verdict.
+
+exposure.py cuts what was shown into periods. figures.py measures it, verdict.py and thresholds.py judge the figures,
+and page.py draws them.
+"""

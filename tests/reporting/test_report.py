@@ -9,13 +9,11 @@ from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
 import es_rank
-from es_rank import Config, LogError
+from es_rank import Config
 from es_rank.reporting.statistics import gini, share_happened
 from tests.support.logs import count, event, write_csv
 from tests.support.shop import shoes
-
-HOSTILE = '</td><script>document.title="owned"</script><img src=x>'
-BODY = {"query": {"bool": {"must": {"match": {"title": "shoes"}}, "should": {"match": {"title": "{{query}}"}}}}}
+from tests.support.tuning import BODY, tuning_log
 
 
 @given(st.lists(st.integers(0, 1000), min_size=1, max_size=20).filter(any), st.integers(0, 20))
@@ -82,31 +80,6 @@ def test_concentration_is_flagged_only_where_relevance_does_not_explain_it(shop)
     assert (deserved.whole.explore_cost, arbitrary.whole.explore_cost) == pytest.approx((0.096, 0), abs=0.012)
 
 
-def tuning_log(days=6):
-    queries = [HOSTILE, *(f"query {n}" for n in range(11))]
-    return [
-        count(f"d{d}", 200, 80 if d % 12 == q else 4, query=query, age=age)
-        for age in range(days)
-        for q, query in enumerate(queries)
-        for d in range(60)
-    ]
-
-
-def test_tune_advises_from_logs_or_judgments(shop, tmp_path):
-    log, config = shop.log(tuning_log()), Config(w_query=0)
-    grades = write_csv(
-        tmp_path / "grades.csv",
-        [{"query": row["query"], "doc_id": row["doc_id"], "relevance": row["clicks"]} for row in tuning_log(1)],
-    )
-    for judgments in (None, grades):
-        advice = es_rank.tune(shop.client, shop.name, log, body=BODY, config=config, judgments=judgments)
-        assert advice.changes.keys() == {"w_query"}
-        assert 0 < advice.best.low < advice.best.gain < advice.best.high
-    assert not es_rank.tune(shop.client, shop.name, log, body=BODY).changes
-    with pytest.raises(LogError, match="cannot support a choice"):
-        es_rank.tune(shop.client, shop.name, shop.log(tuning_log(2)), body=BODY)
-
-
 def test_the_pages_work_offline_in_a_browser_and_text_stays_text(shop, tmp_path):
     rows = pages(lambda d: 0.2, explore=True)
     log = write_csv(tmp_path / "<script><img src=x>.csv", [*rows, rows[0] | {"position": "none of them"}])
@@ -132,3 +105,10 @@ def test_the_pages_work_offline_in_a_browser_and_text_stays_text(shop, tmp_path)
             assert page.evaluate("document.documentElement.scrollWidth") <= 400
             assert page.locator("script, img").count() == 0
             assert "<script>" in page.inner_text("main")
+
+
+def test_an_impression_with_no_position_counts_as_the_average_one(shop):
+    placed = [count("d1", 100, 20, position=1), count("d2", 100, 10, position=2)]
+    log = shop.log([*placed, count("d3", 100, 15, position=None)])
+    (band,) = es_rank.report(shop.client, shop.name, log, config=Config(examination=[1, 0.5])).bands
+    assert band.clicks_per_examination == pytest.approx(45 / (100 + 50 + 75))

@@ -4,24 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from es_rank.catalogue.contents import read_logged
+from es_rank.catalogue.contents import read_contents
 from es_rank.catalogue.target import Target
 from es_rank.checking import findings
 from es_rank.choices import ESTIMATORS, FORMS, SIMILARITIES
 from es_rank.config import Config
 from es_rank.engine.client import Engine
-from es_rank.errors import ConfigError, LogError
-from es_rank.judging import judgment_files as files
-from es_rank.judging import vector_sources
-from es_rank.judging.judging import judge
-from es_rank.logs.rollups import load
-from es_rank.logs.sources import File, Logs, weigh_as_of
+from es_rank.judging import forms
+from es_rank.judging.judgments import graded, without_rare_queries
+from es_rank.judging.relevance import estimate
+from es_rank.judging.request import Request
+from es_rank.judging.shown import shown_pairs
+from es_rank.judging.vectors import Vectors
+from es_rank.logs.sources import File, Logs, count
 from es_rank.publish.settings import settings_for
+from es_rank.signals.weigh import weigh
 from es_rank.stored.days import When
-from es_rank.tables.database import Database, scratch_database, statement
+from es_rank.tables.database import scratch_database
 
 
 @dataclass(frozen=True)
@@ -55,82 +54,31 @@ def judgments(
     A query that fewer than `min_people` used informs the estimates, and is not written.
     Similarity comes from a `vectors` file (doc_id, and vector or text), or from a `field` of the index.
     """
-    config, path = settings_for(config, client, index), Path(output)
-    for name, value, allowed in (
-        ("estimator", estimator, ESTIMATORS),
-        ("form", form, FORMS),
-        ("similarity", similarity, SIMILARITIES),
-    ):
-        if value not in allowed:
-            raise ConfigError(f"{name} is '{value}', and must be one of {', '.join(allowed)}.")
+    request = Request(Path(output), estimator, form, similarity, vectors, field, body)
+    config = settings_for(config, client, index)
+    # Categories play no part here, and with one the whole index would be read.
     target = Target.of(client, index, config.replace(category_field=None)) if client and index else None
-    if not target and (form == "rank-eval" or field or (estimator in ("mips", "ipssim") and not vectors)):
-        raise ConfigError("This needs the documents. Give --url and --index, or for similarity a file with --vectors.")
-    needs_ids = form == "workbench" and config.id_field not in (None, "_id")
-    if needs_ids and not target:
-        raise ConfigError(f"Workbench compares `_id`, and the logs hold `{config.id_field}`. Give --url and --index.")
+    if target is None:
+        request.check_needs_no_index(config)
 
     with scratch_database() as database:
-        loaded = load(database, logs, config, client and Engine(client))
-        if path.exists() and any(path.samefile(each.name) for each in loaded.reading.files if Path(each.name).exists()):
-            raise ConfigError(f"The output, {path}, is one of the logs. Choose another.")
-        weighing = weigh_as_of(database, config, now)
+        counts = count(database, logs, config, Engine(client) if client else None)
+        request.check_overwrites_no_log(counts)
+        weighed = weigh(counts, config, now)
 
-        def vectors_of(ids: list[str]) -> np.ndarray:
-            contents = (
-                vector_sources.from_index(target, field, sorted(set(ids)))
-                if target and not vectors
-                else vector_sources.from_file(database, str(vectors))
-            )
-            return vector_sources.as_vectors(contents, ids)
+        shown, source = shown_pairs(weighed), Vectors(database, vectors, target, field)
+        estimated = estimate(shown, request, source, config)
+        judged = without_rare_queries(graded(shown, estimated.relevance), weighed, config)
 
-        table, alpha = judge(database, config, estimator, similarity, vectors_of)
-        table, withheld = _of_common_queries(database, table, config)
-        notes = [str(each) for each in (*findings.in_logs(loaded), *findings.in_signal(weighing))]
-        if form == "csv":
-            files.write_csv(path, table.column_names, (tuple(row.values()) for row in files.rows_of(table)))
-        elif form == "quepid":
-            fits = [files.fits_quepid(row["query"], row["doc_id"]) for row in files.rows_of(table)]
-            table = table.filter(fits)
-            files.write_quepid(path, table)
-            if not all(fits):
-                notes.append(
-                    "Results with commas and quotation marks that Quepid cannot import, left out: "
-                    f"{fits.count(False):,}. The csv form has them."
-                )
-        elif form == "weights":
-            files.write_csv(
-                path,
-                ("date", "query", "doc_id", "position", "clicked", "propensity", "weight"),
-                database.stream(statement("impression_weights")),
-            )
-        elif form == "workbench":
-            places = _places(database, target) if target and needs_ids else None
-            if places is not None:
-                table = table.filter([key in places for key in table["doc_id"].to_pylist()])
-            files.write_workbench(path, table, places)
-        elif form == "svmlight":
-            files.write_svmlight(path, table, vectors_of(table["doc_id"].to_pylist()) if vectors or field else None)
-        elif target:
-            files.write_rank_eval(path, table, body, _places(database, target))
-    return JudgmentsResult(str(path), len(table["query"].unique()), len(table), estimator, alpha, notes, withheld)
+        contents = read_contents(target, counts.ids()) if target and request.needs_engine_ids(config) else None
+        written = forms.write(request, judged, weighed, source, contents)
 
-
-def _of_common_queries(database: Database, table: pa.Table, config: Config) -> tuple[pa.Table, int]:
-    """The rows that may be passed on, and how many queries may not. Leaves the table `common_queries`."""
-    database.derive("common_queries", min_people=config.min_people)
-    common = {query for (query,) in database.rows("FROM common_queries")}
-    queries = table["query"].to_pylist()
-    if common.isdisjoint(queries):
-        raise LogError(
-            f"Every query is withheld, because fewer than {config.min_people} people used it. "
-            "Give more logs, or lower min_people."
-        )
-    return table.filter([query in common for query in queries]), len(set(queries) - common)
-
-
-def _places(database: Database, target: Target) -> files.Places:
-    read_logged(database, target)
-    return dict(
-        database.rows("SELECT doc_id, list({_index: _index, _id: _id} ORDER BY _index, _id) FROM held GROUP BY ALL")
+    return JudgmentsResult(
+        output=str(request.output),
+        queries=len(written.rows["query"].unique()),
+        pairs=len(written.rows),
+        estimator=estimator,
+        alpha=estimated.alpha,
+        notes=[*map(str, findings.in_logs(counts)), *map(str, findings.in_signal(weighed)), *written.notes],
+        withheld=judged.withheld,
     )

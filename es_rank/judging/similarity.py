@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 
 TOP_RANKS = 5
 TEXT_DIMENSIONS = 128
+MAX_CLUSTERS = 256
 
 
 def text_vectors(texts: list[str]) -> np.ndarray:
@@ -27,7 +28,8 @@ def to_top_clicked(
     """For pairs sorted by query: the mean similarity to its other clicked documents among its five best-placed."""
     result = np.full(len(queries), np.nan)
     usable = np.flatnonzero(~np.isnan(vectors[:, 0]))
-    for rows in np.split(usable, np.flatnonzero(np.diff(queries[usable])) + 1):
+    query_starts = np.flatnonzero(np.diff(queries[usable])) + 1
+    for rows in np.split(usable, query_starts):
         top = rows[np.argsort(positions[rows], kind="stable")[:TOP_RANKS]]
         if len(top := top[clicks[top] > 0]):
             distances = pairwise_distances(vectors[rows], vectors[top], metric)
@@ -43,7 +45,7 @@ def clusters(vectors: np.ndarray, queries: np.ndarray) -> np.ndarray:
     """A number for each group of one query's look-alikes. A document with no vector stands alone."""
     known = ~np.isnan(vectors[:, 0])
     distinct, inverse = np.unique(vectors[known], axis=0, return_inverse=True)
-    labels = -1 - np.arange(len(queries))
-    count = min(int(2 * np.sqrt(len(distinct))), len(distinct), 256)
+    labels = -1 - np.arange(len(queries))  # each its own, and below those of k-means
+    count = min(int(2 * np.sqrt(len(distinct))), len(distinct), MAX_CLUSTERS)
     labels[known] = MiniBatchKMeans(count, random_state=0, n_init=1).fit_predict(distinct)[inverse]
-    return np.unique(np.c_[queries, labels], axis=0, return_inverse=True)[1]
+    return np.unique(np.column_stack([queries, labels]), axis=0, return_inverse=True)[1]

@@ -14,7 +14,7 @@ from scipy import stats
 from sklearn.datasets import load_svmlight_file
 
 from es_rank.judging import estimators, similarity
-from es_rank.judging.estimators import Cells, ClickModel
+from es_rank.judging.estimators import UNCLIPPED, Cells, ClickModel
 from scripts.benchmarks import common
 
 NAMES = ("naive", "IPS", "DR", "MIPS", "IPSsim")
@@ -94,7 +94,7 @@ def labels_by_estimator(features, queries, shown, clicked, model, least):
     ips = estimators.ips(whole, model, least)
     exposure = whole.exposure(model.alpha)
     guess = (
-        regress(features, estimators.ips(whole, model, 1e-9), exposure / np.maximum(exposure, least))
+        regress(features, estimators.ips(whole, model, UNCLIPPED), exposure / np.maximum(exposure, least))
         .predict(features)
         .clip(0, 1)
     )
@@ -106,7 +106,7 @@ def labels_by_estimator(features, queries, shown, clicked, model, least):
     alpha = estimators.best_alpha(
         estimators.ips(before, model, least * 0.75),
         alike_before,
-        estimators.ips(after, model, 1e-9),
+        estimators.ips(after, model, UNCLIPPED),
         after.exposure(model.alpha),
         queries,
     )

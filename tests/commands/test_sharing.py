@@ -4,13 +4,13 @@ import json
 from dataclasses import asdict
 
 import pytest
-from tests.evaluation.test_report import BODY, tuning_log
 
 import es_rank
 from es_rank import Config, LogError
 from es_rank.choices import FORMS
 from tests.support.logs import event, searches, write_csv, write_jsonl
 from tests.support.shop import shoes
+from tests.support.tuning import BODY, tuning_log
 
 PRIVATE = "jane.doe@example.com 4111111111111111"
 

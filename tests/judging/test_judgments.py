@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pytest
 from sklearn.datasets import load_svmlight_file
-from tests.evaluation.test_report import BODY, tuning_log
 
 import es_rank
 from es_rank import Config, ConfigError
 from es_rank.judging import similarity
 from tests.support.logs import count, searches, write_csv, write_jsonl
+from tests.support.tuning import BODY, tuning_log
 
 # "b" is the best, and is shown lower. "c" looks like it. "never" is in the index and was never shown.
 ROWS = [
@@ -50,6 +50,13 @@ def test_estimates_match_a_calculation_by_hand(tmp_path, estimator, expected, wi
     _, rows = judged(tmp_path, estimator=estimator)
     assert relevance(rows) == pytest.approx(dict(zip("abcd", expected, strict=True)), abs=within + 1e-9)
     assert list(rows[0])[:3] == ["query", "doc_id", "relevance"]
+
+
+def test_an_impression_with_no_position_counts_as_the_average_one(tmp_path):
+    rows = [count("a", 100, 20, position=1), count("b", 100, 10, position=2), count("c", 100, 15, position=None)]
+    assert relevance(judged(tmp_path, rows, estimator="ips")[1]) == {"a": 0.2, "b": 0.2, "c": 0.2}
+    weights = judged(tmp_path, rows, form="weights")[1]
+    assert {row["propensity"] for row in weights if row["doc_id"] == "c"} == {"0.75"}
 
 
 def test_one_lucky_click_is_uncertain_and_no_winner(tmp_path):

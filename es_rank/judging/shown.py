@@ -1,0 +1,73 @@
+"""The pairs of a query and a document that the logs showed, as arrays for the estimators."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from es_rank.errors import LogError
+from es_rank.judging.estimators import Cells
+from es_rank.signals.examination import UNKNOWN_POSITION
+from es_rank.signals.weigh import Weighed
+
+HELD_OUT = 0.25  # of the days: the latest, on which IPSsim chooses its α
+
+
+@dataclass(frozen=True)
+class Shown:
+    """Pairs are numbered in order of query and id. Each property has a value for each pair."""
+
+    pairs: pa.Table  # query, doc_id
+    cells: Cells
+    is_held_out: np.ndarray  # of each cell
+    examined: np.ndarray  # by position, from UNKNOWN_POSITION
+
+    @cached_property
+    def queries(self) -> np.ndarray:
+        return _numbered(self.pairs["query"])
+
+    @cached_property
+    def documents(self) -> np.ndarray:
+        return _numbered(self.pairs["doc_id"])
+
+    @cached_property
+    def impressions(self) -> np.ndarray:
+        return self.cells.by_pair(self.cells.impressions)
+
+    @cached_property
+    def clicks(self) -> np.ndarray:
+        return self.cells.by_pair(self.cells.clicks)
+
+    @cached_property
+    def examinations(self) -> np.ndarray:
+        return self.cells.exposure(self.examined)
+
+    @cached_property
+    def mean_positions(self) -> np.ndarray:
+        return np.asarray(self.cells.by_pair(self.cells.impressions * self.cells.position) / self.impressions)
+
+
+def shown_pairs(weighed: Weighed) -> Shown:
+    database = weighed.cells.database
+    held_out_after = database.value(
+        f"SELECT coalesce(quantile_disc(day, ?), 0) FROM (SELECT DISTINCT day FROM {weighed.cells})", 1 - HELD_OUT
+    )
+    with database.dropping_new_tables():
+        table = database.derive(
+            "judging/judged_cells",
+            cells=weighed.cells,
+            held_out_after=held_out_after,
+            unknown_position=UNKNOWN_POSITION,
+        )
+        found = database.arrays(f"SELECT pair, position, impressions, clicks, is_held_out FROM {table}")
+        pairs = database.arrow(f"SELECT query, doc_id FROM {table} GROUP BY pair, query, doc_id ORDER BY pair")
+    if not len(pairs):
+        raise LogError("Judgments need impressions with their queries, and these logs have none. Log page.impressions.")
+    cells = Cells(found["pair"], found["position"], found["impressions"], found["clicks"])
+    return Shown(pairs, cells, found["is_held_out"], weighed.curve.at(np.arange(cells.position.max() + 1)))
+
+
+def _numbered(names: pa.ChunkedArray) -> np.ndarray:
+    """Equal names get the same number, from 0 in order of appearance."""
+    return np.asarray(names.combine_chunks().dictionary_encode().indices.to_numpy())

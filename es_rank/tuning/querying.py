@@ -1,59 +1,54 @@
-"""Run the user's own search body for each logged query."""
+"""Run the user's own search body for each query that is to be replayed."""
 
 from typing import Any
 
-from es_rank.catalogue.target import Target, chunks
+from es_rank.catalogue.target import Target
 from es_rank.dsl import Json, first, without
 from es_rank.engine import scan
-from es_rank.errors import BodyError
+from es_rank.errors import LogError
+from es_rank.log import log
+from es_rank.offline.bodies import body_for
 from es_rank.offline.ranking import Match
 from es_rank.progress import bar
-from es_rank.scoring.body import FILTER_FLOOR, PLACEHOLDER, any_field, as_dict, closed_window, with_query
+from es_rank.scoring.body import FILTER_FLOOR, closed_window
+from es_rank.tables.database import Table
 
+MAX_QUERIES = 500
 CANDIDATES = 200
 
-
-def body_for(template: Any, query: str) -> Json:
-    """The template with the query in place of {{query}} in its strings. With none, a match on every field."""
-    if template is None:
-        return any_field(query)
-    body = as_dict(template)
-    if with_query(body, "") == body:
-        raise BodyError(f"The body does not say where the query goes. Put {PLACEHOLDER} in one of its strings.")
-    return dict(with_query(body, query))
+Matches = dict[str, list[Match]]  # by query, most relevant first
 
 
-def matches_for(target: Target, template: Any, queries: list[str]) -> dict[str, list[Match]]:
-    fields = [field for field in (target.id_field, target.category_field) if field]
-    found = {}
-    with bar("Searching", len(queries), "queries") as progress:
-        for query in queries:
-            body = without(body_for(template, query), "from", "aggs", "aggregations", "highlight", "sort")
-            size = min(closed_window(body) or CANDIDATES, CANDIDATES, target.max_window)
-            hits = scan.search(
-                target.engine, target.name, body | {"size": size, "_source": False, "docvalue_fields": fields}
-            )
-            best: dict[str, Match] = {}
-            for hit in hits["hits"]["hits"]:
-                key, category = (
-                    first(hit.get("fields", {}), target.id_field, hit["_id"]),
-                    first(hit.get("fields", {}), target.category_field, None),
-                )
-                best.setdefault(
-                    str(key),
-                    Match(str(key), hit["_score"] or FILTER_FLOOR, None if category is None else str(category)),
-                )
-            if best:
-                found[query] = list(best.values())
-            progress.update()
-    return found
+def commonest_queries(daily: Table) -> list[str]:
+    rows = daily.database.rows(
+        f"""SELECT query FROM {daily} WHERE query IS NOT NULL
+            GROUP BY query ORDER BY sum(impressions) DESC, query LIMIT {MAX_QUERIES}"""
+    )
+    return [query for (query,) in rows]
 
 
-def logged_ids(target: Target, ids: list[str]) -> dict[str, str]:
-    """By `_id`, the value of `id_field` in each of these documents."""
-    found = {}
-    for chunk in chunks(target, ids) if target.id_field else ():
-        body = {"query": {"ids": {"values": chunk}}, "_source": False, "docvalue_fields": [target.id_field]}
-        for hit in scan.search(target.engine, target.name, body | {"size": target.max_window})["hits"]["hits"]:
-            found[hit["_id"]] = str(first(hit.get("fields", {}), target.id_field, hit["_id"]))
-    return found
+def matches_for(target: Target, template: Any, queries: list[str]) -> Matches:
+    """For the first MAX_QUERIES, less those that match nothing."""
+    queries = queries[:MAX_QUERIES]
+    with bar("Searching", len(queries), "queries", queries) as progress:
+        matches = {query: found for query in progress if (found := _search(target, body_for(template, query)))}
+    if not matches:
+        raise LogError(f"No logged query matches anything in '{target.name}'. Log the query, and check the body.")
+    log.info("Replaying %s queries", len(matches))
+    return matches
+
+
+def _search(target: Target, body: Json) -> list[Match]:
+    """Of several documents with one logged id, the best stands for them all."""
+    request = without(body, "from", "aggs", "aggregations", "highlight", "sort") | {
+        "size": min(closed_window(body) or CANDIDATES, CANDIDATES, target.max_window),
+        "_source": False,
+        "docvalue_fields": [field for field in (target.id_field, target.category_field) if field],
+    }
+    best: dict[str, Match] = {}
+    for hit in scan.search(target.engine, target.name, request)["hits"]["hits"]:
+        fields = hit.get("fields", {})
+        doc_id, category = str(first(fields, target.id_field, hit["_id"])), first(fields, target.category_field, None)
+        match = Match(doc_id, hit["_score"] or FILTER_FLOOR, None if category is None else str(category))
+        best.setdefault(doc_id, match)
+    return list(best.values())

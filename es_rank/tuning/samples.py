@@ -1,109 +1,99 @@
-"""Split logs by time into what a ranking learns from and what it is judged on."""
+"""Split the evidence into what a ranking learns from, what chooses a setting, and what confirms the choice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from es_rank.catalogue.catalogue import Catalogue
 from es_rank.config import Config
 from es_rank.errors import LogError
-from es_rank.offline.ranking import Learned, Match, learn
-from es_rank.signals.weigh import weigh
-from es_rank.stored.queries import NO_EVIDENCE
-from es_rank.tables.database import Database
-from es_rank.tuning.advice import HALF_LIVES, Replay, Sample
+from es_rank.offline.datasets import Grades
+from es_rank.signals.privacy import common_queries
+from es_rank.signals.weigh import weigh_until
+from es_rank.tables.database import Table
+from es_rank.tuning.click_rates import click_rates
+from es_rank.tuning.querying import Matches
+from es_rank.tuning.replay import Replay
 
 HELD_OUT = 0.15  # of the days, once to choose and once to confirm
-MIN_DAYS, MIN_JUDGED_QUERIES = 3, 10
-# With fewer examinations than this, a result's value leans on what earlier logs predicted.
-FULL_SUPPORT = 2.0
-
-Matches = Mapping[str, Sequence[Match]]
+MIN_DAYS = 3
+MIN_JUDGED_QUERIES = 10
 
 
-def from_logs(database: Database, matches: Matches, config: Config, today: int) -> tuple[Replay, Sample, Sample]:
-    """Needs the tables `counts` and `catalogue`, and leaves `pairs` as of today."""
-    days = [
-        day
-        for (day,) in database.rows(
-            "SELECT DISTINCT day FROM counts WHERE day <= ? AND impressions > 0 ORDER BY day", today
-        )
-    ]
-    if len(days) < MIN_DAYS:
-        raise LogError(
-            f"The logs cannot support a choice: tuning needs impressions on {MIN_DAYS} days, and they have {len(days)}."
-        )
-    held_out = max(1, round(HELD_OUT * len(days)))
-    learnt_to, chosen_to = days[-2 * held_out - 1], days[-held_out - 1]
-    replay = _replay(database, matches, config, learnt_to)
-    earlier = learn(database, weigh(database, config, learnt_to), config)
-    weigh(database, config, today)
-    return replay, *(_clicks(database, replay, earlier, *span) for span in ((learnt_to, chosen_to), (chosen_to, today)))  # type: ignore[return-value]
+class Sample(NamedTuple):
+    """What each candidate is worth, as queries × candidates."""
+
+    weights: np.ndarray  # of each query
+    values: np.ndarray
+    variance: np.ndarray | None  # None where the values are exact, and chance lies in which queries were judged
+    supported: np.ndarray  # whether the sample says anything about the candidate
+
+
+@dataclass(frozen=True)
+class Experiment:
+    replay: Replay
+    choosing: Sample
+    confirming: Sample
+    measure: str  # what the samples' values are
+    nameable: Container[str]  # the queries that the advice may quote
+
+
+class _Split(NamedTuple):
+    """The last day of each part. The confirming part is all that follows."""
+
+    learning: int
+    choosing: int
+
+
+def from_logs(daily: Table, catalogue: Catalogue, matches: Matches, config: Config, today: int) -> Experiment:
+    """The ranking learns from the earliest days, the next choose, and the latest confirm."""
+    last_of = _split(daily, today)
+    replay = Replay.learned_until(last_of.learning, daily, catalogue, matches, config)
+    # All the logs give the best examination curve for correcting the held-out clicks.
+    weighed = weigh_until(daily, config, today)
+
+    def sample(after: int, up_to: int) -> Sample:
+        found = click_rates(weighed.cells, replay, after, up_to)
+        return Sample(found.examinations.sum(axis=1), found.rates, found.variance, found.examinations > 0)
+
+    return Experiment(
+        replay,
+        choosing=sample(last_of.learning, last_of.choosing),
+        confirming=sample(last_of.choosing, today),
+        measure="clicks",
+        nameable=set(common_queries(weighed, config).arrow()["query"].to_pylist()),
+    )
 
 
 def from_judgments(
-    database: Database,
-    matches: Matches,
-    config: Config,
-    today: int,
-    grades: Mapping[str, Mapping[str, float]],
-) -> tuple[Replay, Sample, Sample]:
+    daily: Table, catalogue: Catalogue, matches: Matches, config: Config, today: int, grades: Grades
+) -> Experiment:
     """Half of the queries choose, and the other half confirm. An unjudged result is worth nothing."""
     if len(matches) < MIN_JUDGED_QUERIES:
         raise LogError(
             f"Tuning needs {MIN_JUDGED_QUERIES} judged queries that match something, and there are {len(matches)}."
         )
-    replay = _replay(database, matches, config, today)
-    values = replay.grid([[grades[query].get(each.id, 0) for each in row] for query, row in matches.items()])
-    judged = replay.grid([[each.id in grades[query] for each in row] for query, row in matches.items()]) > 0
+    replay = Replay.learned_until(today, daily, catalogue, matches, config)
+    values = replay.tabulate(lambda query, match: grades[query].get(match.id, 0))
+    is_judged = replay.tabulate(lambda query, match: match.id in grades[query]).astype(bool)
     odd = np.arange(len(matches)) % 2
-    return replay, Sample(odd, values, None, judged), Sample(1 - odd, values, None, judged)
-
-
-def _replay(database: Database, matches: Matches, config: Config, day: int) -> Replay:
-    configs = {days: config.replace(half_life_days=days, lambda_max=0) for days in {*HALF_LIVES, config.half_life_days}}
-    return Replay(
-        matches,
-        {days: learn(database, weigh(database, each, day), each) for days, each in configs.items()},
-        config,
+    return Experiment(
+        replay,
+        choosing=Sample(weights=odd, values=values, variance=None, supported=is_judged),
+        confirming=Sample(weights=1 - odd, values=values, variance=None, supported=is_judged),
+        measure="judged relevance",
+        nameable=grades,  # the user's own queries, and so not private
     )
 
 
-def _clicks(database: Database, replay: Replay, earlier: Learned, after: int, up_to: int) -> Sample:
-    """Each result's click rate between two days: doubly robust (Oosterhuis, 2023), around an earlier estimate."""
-    database.put("tuned", {"query": list(replay.matches)})
-    rows = database.rows(
-        """SELECT query, doc_id, sum(least(clicks, impressions)), sum(impressions * coalesce(examined, 1))
-           FROM usable SEMI JOIN tuned USING (query) LEFT JOIN curve USING (position)
-           WHERE day > ? AND day <= ? GROUP BY ALL""",
-        after,
-        up_to,
-    )
-    seen = {row[:2]: row[2:] for row in rows}
-    clicks, examinations = (
-        replay.grid(
-            [[seen.get((query, each.id), (0, 0))[column] for each in row] for query, row in replay.matches.items()]
+def _split(daily: Table, today: int) -> _Split:
+    rows = daily.database.rows(f"SELECT DISTINCT day FROM {daily} WHERE day <= ? AND impressions > 0", today)
+    days = sorted(day for (day,) in rows)
+    if len(days) < MIN_DAYS:
+        raise LogError(
+            f"The logs cannot support a choice: tuning needs impressions on {MIN_DAYS} days, and they have {len(days)}."
         )
-        for column in (0, 1)
-    )
-    fit = earlier.model.fit
-    shape = fit.pair_prior * fit.pair_strength
-    known = {
-        (query, key): (shape + got) / (shape + looked * fit.pair_prior)
-        for query in replay.matches
-        for key, got, looked in zip(*earlier.evidence.get(query, NO_EVIDENCE)[:3], strict=True)
-    }
-    lifts = replay.grid([[known.get((query, each.id), 0) for each in row] for query, row in replay.matches.items()])
-    # Results that were new to the logs tell what a result never shown is worth.
-    overall = clicks.sum() / max((examinations * np.where(lifts > 0, lifts, 1)).sum(), 1e-9)
-    unseen = (clicks[lifts == 0].sum() + overall) / (examinations[lifts == 0].sum() + 1)
-    guess = np.where(lifts > 0, lifts * overall, unseen)
-    support = np.maximum(examinations, FULL_SUPPORT)
-    variance = (
-        np.maximum(clicks, examinations * guess) / support**2 + (1 - examinations / support) ** 2 * guess**2 / shape
-    )
-    return Sample(
-        examinations.sum(axis=1),
-        guess + (clicks - examinations * guess) / support,
-        variance,
-        examinations > 0,
-    )
+    held_out = max(1, round(HELD_OUT * len(days)))
+    return _Split(learning=days[-2 * held_out - 1], choosing=days[-held_out - 1])

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from es_rank import Config, Scenario
+from es_rank.catalogue.catalogue import Catalogue
 from es_rank.offline.ranking import Match
 from es_rank.simulation import loop
-from es_rank.simulation.policies import Kit
+from es_rank.simulation.kit import Kit
 from es_rank.simulation.world import World
 from es_rank.tables.database import scratch_database
 from es_rank.tuning import samples
@@ -33,20 +34,20 @@ def trial(collection, config, scenario, seed):
         for query, found in collection.matches.items()
     }
     with scratch_database() as database:
-        run = loop.run(collection, scenario, Kit(collection, config, database), seed, database.folder, LAST_DAY)
-        replay, *held_out = samples.from_logs(database, matches, config, LAST_DAY)
-    advice = advise(replay, *held_out)
+        kit = Kit(collection, config, database)
+        run = loop.run(collection, scenario, kit, seed, database.folder, LAST_DAY)
+        ids = [each.id for each in collection.products]
+        catalogue = Catalogue.listed(database, ids, [None] * len(ids), category_priors=False)
+        experiment = samples.from_logs(kit.history.daily, catalogue, matches, config, LAST_DAY)
+    advice, replay = advise(experiment), experiment.replay
     chances = World(collection, scenario, seed).chances(scenario.days, np.arange(len(matches)))[:, : replay.width]
 
     def worth(setting):
         return run.query_searches @ (replay.attention(setting) * chances).sum(axis=1)
 
     now = worth(replay.current)
-    return (
-        advice,
-        worth(replay.current._replace(**advice.changes)) / now - 1,
-        max(map(worth, replay.settings())) / now - 1,
-    )
+    advised = replay.current._replace(**advice.changes)
+    return advice, worth(advised) / now - 1, max(map(worth, replay.settings())) / now - 1
 
 
 def esci_trial(data, case, seed):

@@ -3,7 +3,7 @@ import json
 import pytest
 from opensearchpy import OpenSearch
 
-from es_rank import Config
+from es_rank import Config, LogError
 from es_rank.catalogue.target import Target
 from es_rank.tuning.querying import matches_for
 from tests.support.shop import shoes
@@ -38,5 +38,6 @@ def test_no_more_hits_are_asked_for_than_learning_to_rank_covers(shop, proxy):
     target = Target.of(OpenSearch(proxy.url), shop.name, Config())
     proxy.fault = lambda request: (200, b'{"hits": {"hits": []}}')  # the rescorer needs a paid licence
     rescore = [LOWERING | {"window_size": 100}, LEARNED | {"window_size": 50}, LEARNED | {"window_size": 20}]
-    matches_for(target, BODY | {"rescore": rescore}, ["shoes"])
+    with pytest.raises(LogError, match="No logged query matches"):
+        matches_for(target, BODY | {"rescore": rescore}, ["shoes"])
     assert json.loads(proxy.requests[-1].body)["size"] == 20

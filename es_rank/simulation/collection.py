@@ -19,7 +19,7 @@ class Product(NamedTuple):
 class Matches(NamedTuple):
     """One query's candidates, most relevant first."""
 
-    products: np.ndarray
+    products: np.ndarray  # places in the collection's products
     relevance: np.ndarray
 
 
@@ -31,21 +31,17 @@ class Collection:
 
     @classmethod
     def ranked_by_bm25(cls, products: list[Product], grades: Mapping[str, Mapping[str, float]]) -> "Collection":
-        def words(texts: list[str]) -> list[list[str]]:
-            options = {
-                "stopwords": None,
-                "token_pattern": r"\w+",
-                "return_ids": False,
-                "show_progress": False,
-            }
-            return list(bm25s.tokenize(texts, **options))
-
+        """As the engine would with its defaults. A query that matches nothing is left out of `matches`."""
         index = bm25s.BM25(k1=1.2, b=0.75, method="lucene")
-        index.index(words([product.text for product in products]), show_progress=False)
+        index.index(_words([product.text for product in products]), show_progress=False)
         matches = {}
-        for query, terms in zip(grades, words(list(grades)), strict=True):
+        for query, terms in zip(grades, _words(list(grades)), strict=True):
             scores = index.get_scores(terms).astype(float) if terms else np.zeros(0)
             best = np.argsort(-scores, kind="stable")[: min(CANDIDATES, np.count_nonzero(scores))]
             if len(best):
                 matches[query] = Matches(best, scores[best])
         return cls(products, grades, matches)
+
+
+def _words(texts: list[str]) -> list[list[str]]:
+    return list(bm25s.tokenize(texts, stopwords=None, token_pattern=r"\w+", return_ids=False, show_progress=False))

@@ -1,56 +1,56 @@
 """A generated shop: products, queries and how well each product answers each query."""
 
-import itertools
 import random
-from typing import Any
+from typing import NamedTuple
 
 from es_rank.simulation.collection import Collection, Product
 
+PRODUCTS = 3000
+# An accessory matches a thing's name and is not the thing.
+ACCESSORY_SHARE = 0.2
+MAX_TRAITS = 3
+MODEL_QUERIES = 12  # which name one product, and so have one clear answer
+EXACT, OTHER_COLOUR, ACCESSORY = 1.0, 0.4, 0.1  # the grades
+
 _THINGS = (
-    "shoes",
-    "boots",
-    "jacket",
-    "backpack",
-    "lamp",
-    "chair",
-    "kettle",
-    "mug",
-    "headphones",
-    "tent",
-    "watch",
-    "rug",
-)
+    "shoes", "boots", "jacket", "backpack", "lamp", "chair", "kettle", "mug", "headphones", "tent", "watch", "rug",
+)  # fmt: skip
 _COLOURS = ("red", "blue", "green", "black", "white")
 _STYLES = ("classic", "sport", "luxury", "budget")
 _TRAITS = ("light", "compact", "sturdy", "soft", "modern", "vintage", "large", "slim", "travel", "everyday")
-_EXTRAS = ("cleaner", "cover", "sticker", "keyring")
-_NAMED_QUERIES = 12
+_ACCESSORIES = ("cleaner", "cover", "sticker", "keyring")
 
 
-def products(count: int = 3000) -> list[dict[str, Any]]:
-    """One in five is an accessory that matches a thing's name and is not the thing."""
+class _Item(NamedTuple):
+    product: Product
+    thing: str
+    colour: str
+    model: str
+    is_accessory: bool
+
+    def grade(self, wanted_colour: str | None) -> float:
+        """For a query that names its thing."""
+        if self.is_accessory:
+            return ACCESSORY
+        return EXACT if wanted_colour in (None, self.colour) else OTHER_COLOUR
+
+
+def collection(count: int = PRODUCTS) -> Collection:
     rng = random.Random(0)
-    made = []
-    for number in range(count):
-        thing, colour, style = rng.choice(_THINGS), rng.choice(_COLOURS), rng.choice(_STYLES)
-        extra = rng.choice(_EXTRAS) if rng.random() < 0.2 else ""
-        words = [*rng.sample(_TRAITS, rng.randint(0, 3)), colour, thing, extra, f"m{number}"]
-        title = " ".join(filter(None, words)).capitalize()
-        about = {"thing": thing, "colour": colour, "is_accessory": bool(extra)}
-        made.append({"id": f"p{number:04}", "title": title, "category": style} | about)
-    return made
-
-
-def collection(count: int = 3000) -> Collection:
-    shop = products(count)
+    items = [_item(number, rng) for number in range(count)]
     grades: dict[str, dict[str, float]] = {}
-    for colour, thing in itertools.product(("", *_COLOURS), _THINGS):
-        grades[f"{colour} {thing}".strip()] = {
-            each["id"]: 0.1 if each["is_accessory"] else 1.0 if colour in ("", each["colour"]) else 0.4
-            for each in shop
-            if each["thing"] == thing
-        }
-    # Queries with one clear answer.
-    for each in shop[:_NAMED_QUERIES]:
-        grades[f"{each['thing']} {each['title'].split()[-1]}"] = {each["id"]: 1.0}
-    return Collection.ranked_by_bm25([Product(each["id"], each["title"], each["category"]) for each in shop], grades)
+    for colour in (None, *_COLOURS):
+        for thing in _THINGS:
+            query = f"{colour} {thing}" if colour else thing
+            grades[query] = {each.product.id: each.grade(colour) for each in items if each.thing == thing}
+    for each in items[:MODEL_QUERIES]:
+        grades[f"{each.thing} {each.model}"] = {each.product.id: EXACT}
+    return Collection.ranked_by_bm25([each.product for each in items], grades)
+
+
+def _item(number: int, rng: random.Random) -> _Item:
+    thing, colour, style = rng.choice(_THINGS), rng.choice(_COLOURS), rng.choice(_STYLES)
+    accessory = [rng.choice(_ACCESSORIES)] if rng.random() < ACCESSORY_SHARE else []
+    traits, model = rng.sample(_TRAITS, rng.randint(0, MAX_TRAITS)), f"m{number}"
+    title = " ".join([*traits, colour, thing, *accessory, model]).capitalize()
+    return _Item(Product(f"p{number:04}", title, style), thing, colour, model, is_accessory=bool(accessory))

@@ -9,10 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from es_rank import Config, Scenario
-from es_rank.commands.simulate import IMPERSONAL, KIT, UNGATED, compare, read_collection
 from es_rank.judging.similarity import text_vectors
 from es_rank.simulation import loop, shop
-from es_rank.simulation.policies import BASELINES, Kit
+from es_rank.simulation.baselines import BASELINES
+from es_rank.simulation.collection_files import read_collection
+from es_rank.simulation.comparison import IMPERSONAL, KIT, UNGATED, compare
+from es_rank.simulation.kit import Kit
+from es_rank.stored.values import NO_VALUES, Values
 from es_rank.tables.database import scratch_database
 from scripts.benchmarks import common
 
@@ -24,7 +27,6 @@ ABLATIONS = {
     "no tail floor": {"tail_floor": 0},
     "no swaps": {"swap": 0},
     "position ignored": {"examination": [1] * 10},
-    "with a prior from similar text": None,
 }
 WORLDS = {
     "a tenth of the traffic": ("esci", Scenario(searches_per_day=300)),
@@ -35,6 +37,7 @@ WORLDS = {
     "drift, 2% a day": ("esci", Scenario(drift=0.02)),
     "popularity shared across queries": ("shop", Scenario()),
 }
+MEASURES = ("ndcg", "clicks", "coverage", "newcomers")
 TASTES = Scenario(days=30, searches_per_day=2000, regulars=1000)
 
 
@@ -60,34 +63,25 @@ class KitWithTextPrior(Kit):
     def learn(self, *arguments):
         super().learn(*arguments)
         known = self.learned.documents
-        lifts = np.array([known.get(key, (1,))[0] for key in self._ids])[self._nearest].mean(axis=1)
+        lifts = np.array([known.get(key, NO_VALUES).lift for key in self._ids])[self._nearest].mean(axis=1)
         known.update(
-            {key: (lift, False, False) for key, lift in zip(self._ids, lifts.tolist(), strict=True) if key not in known}
+            {key: Values(lift) for key, lift in zip(self._ids, lifts.tolist(), strict=True) if key not in known}
         )
 
 
-def standings(name, data, scenario, kits, seed):
-    collection = collection_of(name, data)
-    if kits:
-        return {each.name: each for each in compare(collection, scenario, kits, seed).standings}
+def standings(name, data, scenario, config, seed):
+    return {each.name: each for each in compare(collection_of(name, data), scenario, config, seed).standings}
+
+
+def with_text_prior(data, seed):
+    collection = collection_of("esci", data)
     with scratch_database() as database:
-        return {
-            KIT: loop.run(
-                collection,
-                scenario,
-                KitWithTextPrior(collection, Config(), database),
-                seed,
-                database.folder,
-                20_000,
-            )
-        }
+        kit = KitWithTextPrior(collection, Config(), database)
+        return {KIT: loop.run(collection, Scenario(), kit, seed, database.folder, last_day=20_000)}
 
 
 def cells(runs, name):
-    return [
-        common.interval([getattr(run[name], measure) for run in runs])
-        for measure in ("ndcg", "clicks", "coverage", "newcomers")
-    ]
+    return [common.interval([getattr(run[name], measure) for run in runs]) for measure in MEASURES]
 
 
 def main():
@@ -99,26 +93,23 @@ def main():
     measures = ("nDCG@10", "Clicks a search", "Coverage", "Good newcomers shown")
     with ProcessPoolExecutor(2) as pool:
 
-        def start(name, scenario, kits, seeds=options.other_seeds):
-            return [pool.submit(standings, name, options.data, scenario, kits, seed) for seed in range(seeds)]
+        def start(name, scenario, config, seeds=options.other_seeds):
+            return [pool.submit(standings, name, options.data, scenario, config, seed) for seed in range(seeds)]
 
         def finished(jobs):
             return [job.result() for job in jobs]
 
         def means(runs, name):
-            return [
-                np.mean([getattr(run[name], measure) for run in runs])
-                for measure in ("ndcg", "clicks", "coverage", "newcomers")
-            ]
+            return [np.mean([getattr(run[name], measure) for run in runs]) for measure in MEASURES]
 
         personal = Config(lambda_max=0.3, category_field="category")
-        default = start("esci", Scenario(), {KIT: Config()}, options.seeds)
-        worlds = {world: start(*how, {KIT: Config()}) for world, how in WORLDS.items()}
-        tastes = start("shop", TASTES, {KIT: personal, IMPERSONAL: personal.replace(lambda_max=0), UNGATED: personal})
-        ablations = {
-            name: start("esci", Scenario(), settings and {KIT: Config(**settings)})
-            for name, settings in ABLATIONS.items()
-        }
+        default = start("esci", Scenario(), Config(), options.seeds)
+        worlds = {world: start(*how, Config()) for world, how in WORLDS.items()}
+        tastes = start("shop", TASTES, personal)
+        ablations = {name: start("esci", Scenario(), Config(**settings)) for name, settings in ABLATIONS.items()}
+        ablations["with a prior from similar text"] = [
+            pool.submit(with_text_prior, options.data, seed) for seed in range(options.other_seeds)
+        ]
 
         common.print_header("Ranking", *measures)
         for name in (KIT, *BASELINES):

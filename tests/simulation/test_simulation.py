@@ -1,14 +1,17 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 import es_rank
 from es_rank import Config, LogError, Scenario
-from es_rank.commands.simulate import IMPERSONAL, KIT
 from es_rank.simulation import loop, shop
 from es_rank.simulation.collection import Collection, Matches
-from es_rank.simulation.policies import Day, Kit
+from es_rank.simulation.comparison import IMPERSONAL, KIT
+from es_rank.simulation.kit import Kit
+from es_rank.simulation.policy import Day
 from es_rank.tables.database import scratch_database
-from scripts.benchmarks.tune import trial
 from tests.support.logs import write_csv, write_jsonl
 from tests.support.shop import ids
 
@@ -92,15 +95,20 @@ def test_runs_on_the_users_own_catalogue_and_repeats_with_its_seed(tmp_path, use
         es_rank.simulate(catalogue, catalogue)
 
 
-def test_tune_wins_most_of_the_best_gain():
-    advice, won, best = trial(SMALL, Config(w_query=0), Scenario(days=10, searches_per_day=2000, late_share=0), seed=0)
-    assert advice.changes["w_query"] > 0
-    assert won > 0.8 * best > 0.05
+def test_the_kit_keeps_only_its_history_from_night_to_night(tmp_path):
+    config, tables = Config(lambda_max=0.3, category_field="category"), []
+    with scratch_database() as database:
+
+        def list_tables():
+            tables.append({name for (name,) in database.rows("SHOW TABLES")})
+
+        kit = Kit(SMALL, config, database)
+        loop.run(SMALL, Scenario(days=3, searches_per_day=200), kit, 0, tmp_path, 20_000, on_day=list_tables)
+    assert kit.learned.profiles
+    assert tables == [{kit.history.daily.name, kit.history.person_clicks.name}] * 3
 
 
-def test_tune_changes_nothing_when_clicks_are_noise():
-    advice, _, _ = trial(
-        SMALL, Config(), Scenario(days=10, searches_per_day=2000, late_share=0, noise_only=True), seed=0
-    )
-    assert not advice.changes
-    assert "Keep what you have" in advice.verdict
+def test_check_and_update_load_neither_the_charts_nor_the_simulator():
+    code = "from es_rank import check, update; import sys; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
+    assert {"matplotlib", "bm25s"}.isdisjoint(loaded)

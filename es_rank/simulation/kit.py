@@ -1,0 +1,118 @@
+"""es_rank itself as a policy: its log reader, its estimators and its page composer."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from es_rank.catalogue.catalogue import Catalogue
+from es_rank.config import Config
+from es_rank.errors import LogError
+from es_rank.logs.files import LogFile
+from es_rank.logs.sources import Counts, count_files
+from es_rank.offline.ranking import Learned, Lists, Match, learn
+from es_rank.page.candidates import from_lists
+from es_rank.page.compose import Composer, seed_for
+from es_rank.page.hit import Hit
+from es_rank.page.personal import Personal, personalised
+from es_rank.signals.weigh import weigh_until
+from es_rank.simulation.baselines import BASELINES, Baseline
+from es_rank.simulation.collection import Collection
+from es_rank.simulation.policy import Day, Served
+from es_rank.simulation.world import PAGE
+from es_rank.stored.model import SLOTS
+from es_rank.tables.database import Database, Table, scratch_database
+
+
+@dataclass(frozen=True)
+class History:
+    """The counts of all the days so far, as their rollups would give them."""
+
+    daily: Table
+    person_clicks: Table
+
+    @classmethod
+    def shaped_like(cls, counts: Counts, database: Database) -> "History":
+        def empty(label: str, like: Table) -> Table:
+            columns = like.database.rows(f"DESCRIBE {like}")
+            return database.empty(label, ", ".join(f"{name} {kind}" for name, kind, *_ in columns))
+
+        return cls(empty("daily_history", counts.daily), empty("click_history", counts.person_clicks))
+
+    def add(self, counts: Counts) -> None:
+        database = self.daily.database
+        with database.dropping_new_tables():
+            for kept, new in ((self.daily, counts.daily), (self.person_clicks, counts.person_clicks)):
+                database.execute(f"INSERT INTO {kept} FROM {database.put('today', new.arrow())}")
+
+
+class Kit:
+    """Without `gated`, every query is personalised in full, whatever its click entropy."""
+
+    def __init__(self, collection: Collection, config: Config, database: Database, *, gated: bool = True) -> None:
+        self._collection, self._config, self._database, self._gated = collection, config, database, gated
+        self._queries = list(collection.matches)
+        # For each query, each product id's place in its matches.
+        self._places = [
+            {collection.products[product].id: place for place, product in enumerate(matches.products)}
+            for matches in collection.matches.values()
+        ]
+        self._plain = Baseline(collection, BASELINES["BM25"])
+        self.history: History | None = None
+        self.learned: Learned | None = None
+
+    def serve(self, day: Day) -> Served:
+        """The text ranking, until something has been learned."""
+        served = self._plain.serve(day)
+        if (learned := self.learned) is None:
+            return served
+        lists = {query: self._lists(learned, query, day) for query in set(day.queries.tolist())}
+        for search, query in enumerate(day.queries.tolist()):
+            affinities = learned.profiles.get(day.user_id(search), {})
+            page = self._page(lists[query], affinities, seed_for(day.search_id(search), self._queries[query]))
+            served.candidates[search, : len(page)] = [self._places[query][hit.key] for hit in page]
+            served.slots[search, : len(page)] = [SLOTS.index(hit.slot) for hit in page]
+        return served._replace(version=learned.model.version)
+
+    def learn(self, day: Day, served: Served, clicks: np.ndarray, write_log: Callable[[], Path]) -> None:
+        """The nightly job: roll the day up, and update from all the days so far."""
+        config = self._config
+        with scratch_database() as tonight:
+            counts = count_files(tonight, [LogFile("simulated clicks", write_log())], config)
+            self.history = history = self.history or History.shaped_like(counts, self._database)
+            history.add(counts)
+        with self._database.dropping_new_tables(), suppress(LogError):  # which means that nobody has clicked yet
+            weighed = weigh_until(history.daily, config, day.since_1970)
+            self.learned = learn(weighed, self._catalogue(day), config, history.person_clicks)
+
+    def _catalogue(self, day: Day) -> Catalogue:
+        arrived = [self._collection.products[product] for product in np.flatnonzero(day.arrival <= day.number)]
+        return Catalogue.listed(
+            self._database,
+            [each.id for each in arrived],
+            [each.category for each in arrived],
+            category_priors=self._config.category_field is not None,
+        )
+
+    def _lists(self, learned: Learned, query: int, day: Day) -> Lists:
+        text, products = self._queries[query], self._collection.products
+        found = self._collection.matches[text]
+        # What was there on the first day is not new.
+        new_after = max(day.number - self._config.new_days, 0)
+        matches = [
+            Match(products[product].id, relevance, products[product].category, is_new=arrived > new_after)
+            for product, relevance, arrived in zip(
+                found.products.tolist(), found.relevance.tolist(), day.arrival[found.products].tolist(), strict=True
+            )
+            if arrived <= day.number
+        ]
+        return learned.lists(self._config, text, matches)
+
+    def _page(self, lists: Lists, affinities: dict[str, float], seed: str) -> list[Hit]:
+        config, organic = self._config, lists.organic
+        strength = config.lambda_max * lists.boost.ambiguity if self._gated else config.lambda_max
+        if strength and affinities:
+            organic = personalised(organic, Personal(strength, config.personal_band, affinities))
+        return Composer(organic, from_lists(lists.candidates), lists.boost, seed).page(0, PAGE)

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from es_rank.errors import LogError
 
-HEAD_BYTES = 1 << 18
+FIRST_BYTES = 256 * 1024  # from which a layout is worked out
 _LOG_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"}
 _STREAMED = {".gz": "gzip", ".zst": "zstd"}
 _UNPACKED = {".bz2": bz2.BZ2File, ".xz": lzma.LZMAFile}  # DuckDB cannot stream these
@@ -37,9 +37,9 @@ class LogFile:
         """The path as DuckDB must be given it."""
         return glob.escape(str(self.path))
 
-    def head(self) -> bytes:
+    def first_bytes(self) -> bytes:
         with pa.input_stream(self.path, compression=self.compression) as stream:
-            return bytes(stream.read(HEAD_BYTES))
+            return bytes(stream.read(FIRST_BYTES))
 
     def unpacked(self, scratch: Path) -> "LogFile":
         if not (opener := _UNPACKED.get(self.path.suffix.lower())):
@@ -76,7 +76,16 @@ def _within(path: Path) -> list[LogFile]:
     if not path.is_dir():
         return [LogFile(str(path), path.resolve())]
     return [
-        LogFile(str(file), file.resolve(), optional=_LOG_SUFFIXES.isdisjoint(map(str.lower, file.suffixes)))
+        LogFile(str(file), file.resolve(), optional=not _is_named_like_a_log(file))
         for file in sorted(path.rglob("*"))
-        if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
+        if file.is_file() and not _is_hidden(file.relative_to(path))
     ]
+
+
+def _is_named_like_a_log(file: Path) -> bool:
+    return any(suffix.lower() in _LOG_SUFFIXES for suffix in file.suffixes)
+
+
+def _is_hidden(file: Path) -> bool:
+    """Which includes what Spark leaves beside its output, such as _SUCCESS."""
+    return any(part.startswith((".", "_")) for part in file.parts)

@@ -15,9 +15,13 @@ import orjson
 from es_rank.config import Column, Config
 from es_rank.errors import LogError
 
-ROLLUP_MARK = "es_rank_rollup"
+ROLLUP_COLUMN = "es_rank_rollup"  # which only a rollup has, and which holds its format
 _SEPARATORS = ",;\t|"
-_TITLE_ROWS = 50
+_TITLE_ROWS = 50  # among which a CSV's header is looked for
+_JSON_STARTS_WITHIN = 2000  # characters
+_MAX_JSON_DEPTH = 8
+_MAX_SEGMENTS = 20
+_NAMES_QUOTED, _CHARACTERS_QUOTED = 20, 40  # in an error
 _ENGAGEMENT = ("action", "clicked", "clicks")
 _OTHER_NAMES = {
     "timestamp": ("date", "time"),
@@ -40,16 +44,37 @@ class Layout:
     shape: str  # events, impressions, counts, ubi, metarank or rollup
     # For each of our columns: its index in a CSV, its JSON pointer, or its Parquet name.
     columns: Mapping[str, Any] = field(default_factory=dict)
-    types: Mapping[str, str] = field(default_factory=dict)
+    types: Mapping[str, str] = field(default_factory=dict)  # in Parquet
     separator: str = ","
-    skip: int = 0
+    skip: int = 0  # rows of a CSV, up to and including its header
     width: int = 0
-    id_heading: str = ""
-    root: str = ""
+    id_heading: str = ""  # by which a repeated header is known
+    root: str = ""  # the JSON pointer to a record within its line
+
+    def is_typed(self, column: str) -> bool:
+        """Whether Parquet holds it as a time or a whole number already, so that it needs no parsing."""
+        sql_type = self.types.get(column, "")
+        if column == "timestamp":
+            return sql_type.startswith(("TIMESTAMP", "DATE"))
+        return column in ("position", "impressions", "clicks") and sql_type.endswith(("INT", "INTEGER"))
+
+
+@dataclass(frozen=True)
+class _Header:
+    """A row of a CSV, split by one separator, that may be its header."""
+
+    names: list[str]
+    separator: str
+    row_number: int
+    columns: dict[str, str]
+
+    def likelihood(self) -> tuple[int, int, int]:
+        """The most known columns win, then the earliest row, then the separator that splits it most."""
+        return len(self.columns), -self.row_number, len(self.names)
 
 
 def of_parquet(types: Mapping[str, str], config: Config) -> Layout:
-    if ROLLUP_MARK in types:
+    if ROLLUP_COLUMN in types:
         return Layout("parquet", "rollup")
     columns = _match(types, config)
     shape = _shape(columns, types, config)
@@ -57,15 +82,17 @@ def of_parquet(types: Mapping[str, str], config: Config) -> Layout:
     return Layout("parquet", shape, columns, {ours: types[theirs] for ours, theirs in columns.items()})
 
 
-def of_text(head: bytes, config: Config) -> Layout | None:
+def of_text(start: bytes, config: Config) -> Layout | None:
     """None for a file with nothing in it."""
-    # Incremental, because the head may end in the middle of a character.
-    text = codecs.getincrementaldecoder("utf-8-sig")().decode(head)
+    # Incremental, because `start` may end in the middle of a character.
+    text = codecs.getincrementaldecoder("utf-8-sig")().decode(start)
     if not text.strip():
         return None
     if re.match(r"\s*\[\s*\{", text):
         raise LogError("it is one JSON array. Save it as JSON Lines, one object on each line")
-    return _of_json(text, config) if re.search(r'^\s*\{\s*"', text[:2000], re.M) else _of_csv(text, config)
+    if re.search(r'^\s*\{\s*"', text[:_JSON_STARTS_WITHIN], re.MULTILINE):
+        return _of_json(text, config)
+    return _of_csv(text, config)
 
 
 def _of_csv(text: str, config: Config) -> Layout:
@@ -73,15 +100,22 @@ def _of_csv(text: str, config: Config) -> Layout:
     for separator in _SEPARATORS:
         with suppress(csv.Error):
             rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-            for number, row in enumerate(islice(rows, _TITLE_ROWS)):
-                candidates.append((_match(row, config), row, separator, number + 1))
+            for number, row in enumerate(islice(rows, _TITLE_ROWS), 1):
+                candidates.append(_Header(row, separator, number, _match(row, config)))
     if not candidates:
         raise NotALogError("it has no header row. Save it as CSV, TSV, JSON Lines or Parquet")
-    columns, header, separator, skip = max(candidates, key=lambda each: (len(each[0]), -each[3], len(each[1])))
-    shape = _shape(columns, header, config)
-    columns |= _segments(shape, columns, header)
-    indices = {ours: header.index(theirs) for ours, theirs in columns.items()}
-    return Layout("csv", shape, indices, {}, separator, skip, len(header), columns["doc_id"].strip())
+    header = max(candidates, key=_Header.likelihood)
+    shape = _shape(header.columns, header.names, config)
+    columns = header.columns | _segments(shape, header.columns, header.names)
+    return Layout(
+        "csv",
+        shape,
+        {ours: header.names.index(theirs) for ours, theirs in columns.items()},
+        separator=header.separator,
+        skip=header.row_number,
+        width=len(header.names),
+        id_heading=columns["doc_id"].strip(),
+    )
 
 
 def _of_json(text: str, config: Config) -> Layout:
@@ -97,7 +131,7 @@ def _of_json(text: str, config: Config) -> Layout:
     columns = _match(pointers, config)
     shape = _shape(columns, pointers, config)
     columns |= _segments(shape, columns, pointers)
-    # JSON may leave out an empty key for longer than the head that we read.
+    # JSON may leave out an empty key for longer than the start that we read.
     later = {name: f"/{name}" for name in ("search_id", "query", "position", "user_id", "session_id")}
     return Layout("json", shape, later | {ours: pointers[theirs] for ours, theirs in columns.items()}, root=root)
 
@@ -110,7 +144,7 @@ def _records(text: str) -> Iterator[dict[str, Any]]:
 
 
 def _paths(record: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    if not isinstance(record, dict) or len(above) > 8:
+    if not isinstance(record, dict) or len(above) > _MAX_JSON_DEPTH:
         yield above
         return
     for key, value in record.items():
@@ -141,16 +175,21 @@ def _match(names: Iterable[str], config: Config) -> dict[str, str]:
 
 def _segments(shape: str, columns: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
     """The other columns of counts, such as a platform, which can tell two rows for one cell apart."""
-    others = sorted({name for name in names if name and name not in columns.values()})[:20]
-    return {f"segment_{number}": name for number, name in enumerate(others) if shape == "counts"}
+    if shape != "counts":
+        return {}
+    others = sorted({name for name in names if name and name not in columns.values()})
+    return {f"segment_{number}": name for number, name in enumerate(others[:_MAX_SEGMENTS])}
 
 
 def _shape(columns: Mapping[str, str], names: Iterable[str], config: Config) -> str:
-    found = ", ".join(name[:40] for name in islice(names, 20)) or "none"
+    found = ", ".join(name[:_CHARACTERS_QUOTED] for name in islice(names, _NAMES_QUOTED)) or "none"
+    # One familiar name may be chance. With more, this is a log that lacks something.
     error = LogError if len(columns) > 1 else NotALogError
     for ours, theirs in ({"doc_id": "doc_id"} | config.columns).items():
         if ours not in columns:
             raise error(f"it has no column '{theirs}' (found: {found}). Set {ours} under [columns]")
     if not any(name in columns for name in _ENGAGEMENT):
         raise error(f"it has no column action, clicked or clicks (found: {found}). Set one under [columns]")
-    return "events" if "action" in columns else "impressions" if "clicked" in columns else "counts"
+    if "action" in columns:
+        return "events"
+    return "impressions" if "clicked" in columns else "counts"

@@ -1,82 +1,89 @@
-"""Load log files of any layout into the tables of templates/sql/schema.sql.j2."""
+"""The first stage: log files of any layout, as clean rows."""
 
 import lzma
-import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import duckdb
 
 from es_rank.config import Config
 from es_rank.errors import LogError
-from es_rank.logs import dates, layout, rollups
 from es_rank.logs.files import LogFile
-from es_rank.logs.layout import Layout
-from es_rank.stored.model import SLOTS
-from es_rank.tables.database import Database
+from es_rank.logs.layout import NotALogError
+from es_rank.logs.load import LoadedFile, Malformed, load
+from es_rank.logs.rows import Reason, Rows
+from es_rank.logs.sql import logs_sql
+from es_rank.tables.database import Database, Table
 
-MAX_LINE_BYTES = 2_000_000
-MAX_POSITION = 10_000
 # Past this share of malformed rows, a file is more likely misread than damaged.
 MAX_MALFORMED = 0.01
+# With this many rows at position 1 for each at position 0, the zeros are a placeholder, not the top of the page.
+ONES_PER_PLACEHOLDER = 5
 
-_BITS = {"ignore": 0, "impression": 1, "click": 2, "add_to_cart": 4, "purchase": 8}
-_ACTIONS = {name: name for name in _BITS} | {"item_click": "click", "cart": "add_to_cart"}
 
-
-@dataclass
+@dataclass(frozen=True)
 class FileSummary:
     name: str
     format: str
-    rows: int = 0
-    malformed: int = 0
-    example: str = ""
-    position_bases: list[int] = field(default_factory=list)
+    rows: int
+    malformed: int
+    example: str
+    position_bases: list[int]
 
 
-@dataclass
+@dataclass(frozen=True)
 class FilesRead:
     """What was found in the files, before any counting."""
 
-    files: list[FileSummary] = field(default_factory=list)
-    not_logs: list[str] = field(default_factory=list)
-    other_actions: Counter[str] = field(default_factory=Counter)
-    id_fields: Counter[str] = field(default_factory=Counter)
-    searches_without_ids: int = 0  # that list their hits by something else, and have no other record of them
+    files: list[FileSummary]
+    not_logs: list[str]
+    other_actions: Counter[str]
+    id_fields: Counter[str]
+    searches_without_ids: int  # that list their hits by something else, and have no other record of them
 
 
-def read(database: Database, files: Iterable[LogFile], config: Config, *, allow_nothing: bool = False) -> FilesRead:
-    database.run("logs/schema")
-    reading = FilesRead()
+@dataclass(frozen=True)
+class Read:
+    rows: Rows  # with none skipped, positions from 1, and a search for every event
+    files: FilesRead
+    repeated_tallies: int  # removed as copies of another row in their file
+
+
+@dataclass(frozen=True)
+class _Skipped:
+    malformed: dict[int, Malformed]  # by file
+    other_actions: Counter[str]
+
+
+def read(database: Database, files: Iterable[LogFile], config: Config) -> Read:
+    database.execute(logs_sql("read/functions"))
+    rows = Rows.empty(database)
+    loaded: list[LoadedFile] = []
+    not_logs = []
     for file in files:
         try:
-            _read_file(database, file.unpacked(database.folder), config, reading)
+            if found := load(file, len(loaded), rows, config):
+                loaded.append(found)
         except duckdb.OutOfMemoryException:
             raise
         except (LogError, OSError, EOFError, UnicodeError, lzma.LZMAError, duckdb.Error) as error:
-            if not (file.optional and isinstance(error, layout.NotALogError | UnicodeError)):
+            if not (file.optional and isinstance(error, NotALogError | UnicodeError)):
                 raise LogError(f"Cannot read {file.name}: {_cause(error)}.") from error
-            reading.not_logs.append(file.name)
-    if not reading.files and not allow_nothing:
-        raise LogError("None of the files holds a log. Give CSV, TSV, JSON Lines or Parquet files with rows.")
-    for table in ("events", "tallies"):
-        _take_remarks(database, table, reading)
-        _count_positions_from_one(database, table, reading)
-    reading.searches_without_ids = database.value(
-        """SELECT count(DISTINCT search) FROM rankings ANTI JOIN (
-             SELECT search FROM events WHERE kinds & 1 > 0
-             UNION ALL SELECT search FROM rankings WHERE doc_id IS NOT NULL
-           ) USING (search) WHERE lacks_ids"""
-    )
-    for summary in reading.files:
-        if summary.malformed > MAX_MALFORMED * summary.rows:
-            raise LogError(
-                f"Cannot read {summary.name}: {summary.malformed:,} of its {summary.rows:,} rows are "
-                f"malformed. For one, {summary.example}. Correct or remove them."
-            )
-    return reading
+            not_logs.append(file.name)
+
+    skipped = _remove_skipped(rows.events, rows.tallies)
+    bases = _count_positions_from_one(rows.events, rows.tallies)
+    summaries = [_summary(file, skipped.malformed.get(number), bases[number]) for number, file in enumerate(loaded)]
+    for summary in summaries:
+        _check_mostly_readable(summary)
+    id_fields = sum((Counter(file.id_fields) for file in loaded), Counter[str]())
+    without_ids = database.value(logs_sql("read/searches_without_ids", events=rows.events, hits=rows.hits))
+
+    if database.value(f"SELECT count(*) - count(search) FROM {rows.events}"):
+        database.execute(logs_sql("read/fill_search_ids", events=rows.events))
+    repeated_tallies = database.value(logs_sql("read/drop_repeated_tallies", tallies=rows.tallies))
+    return Read(rows, FilesRead(summaries, not_logs, skipped.other_actions, id_fields, without_ids), repeated_tallies)
 
 
 def _cause(error: Exception) -> str:
@@ -85,102 +92,64 @@ def _cause(error: Exception) -> str:
     return str(error).splitlines()[0].rstrip(".")
 
 
-def _read_file(database: Database, file: LogFile, config: Config, reading: FilesRead) -> None:
-    head = file.head()
-    if head.startswith(b"PAR1"):
-        described = database.rows("DESCRIBE FROM read_parquet(?, hive_partitioning = false)", file.pattern)
-        found: Layout | None = layout.of_parquet({row[0]: row[1] for row in described}, config)
-    else:
-        found = layout.of_text(head, config)
-    if found is None:
-        return
-    reading.files.append(FileSummary(file.name, f"{found.shape} ({found.container})"))
-    if found.shape == "rollup":
-        reading.files[-1].rows = rollups.load(database, file, len(reading.files) - 1)
-        return
-    try:
-        _load(database, file, found, config, reading)
-    except duckdb.InvalidInputException as error:
-        # Files joined from two systems mix their line endings, which DuckDB's strict mode cannot read.
-        if "state machine" not in str(error):
-            raise
-        _load(database, file.with_one_line_ending(database.folder), found, config, reading)
+def _remove_skipped(*tables: Table) -> _Skipped:
+    malformed = {}
+    other_actions: Counter[str] = Counter()
+    for table in tables:
+        groups = table.database.rows(
+            f"""SELECT file, skipped.reason, min(skipped.detail) AS detail, count(*) FROM {table}
+                WHERE skipped.reason IS NOT NULL
+                GROUP BY file, skipped.reason, CASE skipped.reason WHEN {Reason.OTHER_ACTION:d} THEN skipped.detail END
+                ORDER BY detail"""
+        )
+        for file, reason, detail, count in groups:
+            if reason == Reason.MALFORMED:
+                malformed[file] = Malformed(count, detail)
+            elif reason == Reason.OTHER_ACTION:
+                other_actions[detail] += count
+        if groups:
+            table.database.execute(f"DELETE FROM {table} WHERE skipped.reason IS NOT NULL")
+    return _Skipped(malformed, other_actions)
 
 
-def _load(database: Database, file: LogFile, found: Layout, config: Config, reading: FilesRead) -> None:
-    number, summary = len(reading.files) - 1, reading.files[-1]
-    values = {"file": file, "layout": found, "max_line": MAX_LINE_BYTES, "max_position": MAX_POSITION}
-    actions = {re.sub(r"[\s_-]", "", name.lower()): _BITS[to] for name, to in (_ACTIONS | config.actions).items()}
-    formats = dates.formats(_day_first(database, file.head(), config, values))
-    database.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
-    template = "logs/read_searches" if found.shape in ("ubi", "metarank") else "logs/read_native"
-    inserted = database.run(
-        template,
-        **values,
-        number_of_file=number,
-        actions=actions,
-        formats=formats,
-        slots=SLOTS,
-        personal=config.lambda_max > 0,
+def _count_positions_from_one(*tables: Table) -> defaultdict[int, list[int]]:
+    """Returns the bases that each file counted from: 0, 1, both or neither."""
+    by_file = defaultdict(list)
+    for table in tables:
+        database = table.database
+        bases = database.create(
+            "bases",
+            f"""SELECT file, application, count(*) FILTER (position = 0) AS zeros,
+                       count(*) FILTER (position = 1) AS ones,
+                       CASE WHEN zeros * {ONES_PER_PLACEHOLDER} > ones THEN 0 ELSE 1 END AS base
+                FROM {table} WHERE position IS NOT NULL GROUP BY file, application""",
+        )
+        for file, base in database.rows(f"SELECT DISTINCT file, base FROM {bases} ORDER BY base"):
+            by_file[file].append(base)
+        if database.value(f"SELECT sum(zeros) FROM {bases}"):
+            database.execute(
+                f"""UPDATE {table} t SET position = CASE WHEN base = 0 THEN position + 1 ELSE NULL END FROM {bases} b
+                    WHERE t.file = b.file AND t.application = b.application AND (base = 0 OR position = 0)"""
+            )
+        database.drop(bases)
+    return by_file
+
+
+def _summary(file: LoadedFile, skipped: Malformed | None, position_bases: list[int]) -> FileSummary:
+    skipped = skipped or Malformed()
+    return FileSummary(
+        name=file.name,
+        format=f"{file.layout.shape} ({file.layout.container})",
+        rows=file.rows + file.rejected.rows,
+        malformed=skipped.rows + file.rejected.rows,
+        example=skipped.example or file.rejected.example,
+        position_bases=position_bases,
     )
-    summary.rows = inserted.fetchall()[0][0]
-    if template == "logs/read_searches":
-        summary.rows += database.value("SELECT count(*) FROM records WHERE hits IS NOT NULL")
-        named = "SELECT id_field, count(*) FROM records WHERE kind > 0 AND id_field IS NOT NULL GROUP BY ALL"
-        reading.id_fields.update(dict(database.rows(named)))
-        database.execute("DROP TABLE records")
-    if found.container != "parquet":
-        _take_rejects(database, summary)
 
 
-def _day_first(database: Database, head: bytes, config: Config, values: dict[str, Any]) -> bool | None:
-    found = values["layout"]
-    in_head = found.container == "parquet" or re.search(rb"(?<![\w/-])\d\d?[/-]\d\d?[/-]\d\d", head)
-    is_text = "timestamp" in found.columns and found.types.get("timestamp", "VARCHAR") == "VARCHAR"
-    if config.day_first is not None or not (in_head and is_text):
-        return config.day_first
-    ((first, second, ambiguous),) = database.run("logs/date_order", **values, pattern=dates.UNORDERED).fetchall()
-    return None if first is None else dates.is_day_first(first, second, ambiguous)
-
-
-def _take_rejects(database: Database, summary: FileSummary) -> None:
-    """Lines that DuckDB could not split into columns. One with only spaces and separators is blank."""
-    ((count, example),) = database.rows(
-        r"""SELECT count(DISTINCT line), arg_min('line ' || line || ' fails with: ' || rtrim(error_message, '.'), line)
-            FROM reject_errors WHERE NOT regexp_full_match(csv_line, '[\s,;|]*')"""
-    )
-    summary.rows += count
-    summary.malformed += count
-    summary.example = (example or "").split("\n")[0]
-
-
-def _take_remarks(database: Database, table: str, reading: FilesRead) -> None:
-    remarks = database.rows(
-        f"""SELECT file, min(remark), count(*) FROM {table} WHERE remark IS NOT NULL
-            GROUP BY file, CASE WHEN remark LIKE '?%' THEN remark END"""
-    )
-    for number, remark, count in remarks:
-        if remark.startswith("!"):
-            reading.files[number].malformed += count
-            reading.files[number].example = remark[1:]
-        elif remark != "?":
-            reading.other_actions[remark[1:]] += count
-    if remarks:
-        database.execute(f"DELETE FROM {table} WHERE remark IS NOT NULL")
-
-
-def _count_positions_from_one(database: Database, table: str, reading: FilesRead) -> None:
-    # A few zeros among many ones are a placeholder, not the top of the page.
-    database.execute(
-        f"""CREATE OR REPLACE TABLE bases AS
-            SELECT file, application, count(*) FILTER (position = 0) AS zeros,
-                   zeros * 5 > count(*) FILTER (position = 1) AS from_zero
-            FROM {table} WHERE position IS NOT NULL GROUP BY file, application"""
-    )
-    for number, from_zero in database.rows("SELECT DISTINCT file, from_zero FROM bases ORDER BY from_zero DESC"):
-        reading.files[number].position_bases.append(0 if from_zero else 1)
-    if database.value("SELECT sum(zeros) FROM bases"):
-        database.execute(
-            f"""UPDATE {table} t SET position = CASE WHEN from_zero THEN position + 1 END FROM bases b
-                WHERE t.file = b.file AND t.application = b.application AND (from_zero OR position = 0)"""
+def _check_mostly_readable(file: FileSummary) -> None:
+    if file.malformed > MAX_MALFORMED * file.rows:
+        raise LogError(
+            f"Cannot read {file.name}: {file.malformed:,} of its {file.rows:,} rows are "
+            f"malformed. For one, {file.example}. Correct or remove them."
         )

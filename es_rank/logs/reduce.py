@@ -1,19 +1,31 @@
-"""Reduce loaded events to the table `counts`: daily votes by query, document and position."""
+"""The second stage: events as showings. A showing is one document in one search, with all that happened to it.
+
+`identify` and `to_showings` run on Spark too, so their templates keep to plain SQL.
+"""
 
 from dataclasses import dataclass
-
-import pyarrow as pa
+from typing import Generic
 
 from es_rank.config import Config
-from es_rank.logs.overlaps import drop_overlaps
-from es_rank.stored.queries import normalise_query
-from es_rank.tables.database import Database, statement
+from es_rank.logs.queries import Queries, number_queries
+from es_rank.logs.rows import Rows
+from es_rank.logs.sql import Handle, Tables, logs_sql
+from es_rank.stored.days import MS_PER_HOUR
+from es_rank.tables.database import Table
 
-# A person's day is a bot's when it passes one of these limits and is far above that day's median too.
-BOT_LIMITS = {"max_shown": 2000, "max_engaged": 100, "max_repeats": 10, "times_typical": 10}
-# The templates in sql/reduce, in order. Spark runs the same ones, so they keep to plain SQL.
-TO_SHOWINGS = ("identified", "documents_seen", "conversions", "showings")
-TO_COUNTS = ("people", "counts", "event_spans")
+
+@dataclass(frozen=True)
+class Showings(Generic[Handle]):
+    rows: Handle  # search, doc, kinds, ms, person, query, position, version, slot
+    documents: Handle  # the doc_id of each `doc`, which is its hash
+    queries: Queries[Handle]
+
+
+@dataclass(frozen=True)
+class Reduced:
+    showings: Showings[Table]
+    user_ids: Table  # the user_id of each `person` who has one
+    duplicates: int  # events that were logged again
 
 
 @dataclass(frozen=True)
@@ -33,58 +45,33 @@ class Totals:
     overlapping_days: int
 
 
-def step_values(config: Config, *, has_rankings: bool) -> dict[str, int]:
-    return BOT_LIMITS | {"window_ms": int(config.attribution_hours * 3_600_000), "rankings": has_rankings}
-
-
-def prepare(database: Database) -> None:
-    """What needs nothing from other files."""
-    if database.value("SELECT count(*) - count(search) FROM events"):
-        database.run("logs/unsearched")
-    _normalise_queries(database)
-
-
-def reduce(database: Database, config: Config) -> Totals:
-    values = step_values(config, has_rankings=bool(database.value("SELECT count(*) FROM rankings")))
-
-    def run(steps: tuple[str, ...]) -> None:
-        for step in steps:
-            kind = "VIEW" if step == "identified" else "TABLE"
-            database.execute(f"CREATE {kind} {step} AS {statement(f'logs/reduce/{step}', **values)}")
-
-    prepare(database)
-    run(TO_SHOWINGS)
-    logged, kept = (
-        database.value(f"SELECT sum(bit_count(kinds)) FROM {table}") or 0 for table in ("identified", "showings")
+def reduce(rows: Rows, config: Config) -> Reduced:
+    """Nothing that it returns needs `rows.events` or `rows.hits` any more."""
+    database = rows.events.database
+    events = identify(database, rows.events, rows.hits if rows.hits.count() else None)
+    showings = to_showings(database, events, number_queries(rows), config)
+    user_ids = database.create(
+        "user_ids",
+        f"""SELECT person, user_id FROM {rows.events} WHERE person = person_of(user_id)
+            UNION SELECT person, user_id FROM {rows.hits} WHERE person = person_of(user_id)""",
     )
-    database.execute(
-        """CREATE TABLE user_ids AS SELECT person, user_id FROM events WHERE person = person_of(user_id)
-           UNION SELECT person, user_id FROM rankings WHERE person = person_of(user_id);
-           DROP TABLE events"""
-    )
-    ((repeated_rows,),) = database.run("logs/drop_repeated_counts").fetchall()
-    overlapping_days = drop_overlaps(database)
-    run(TO_COUNTS)
-    database.execute(f"CREATE TABLE person_clicks AS {statement('logs/person_clicks')}")
-    database.run("logs/add_counted")
-    overlapping_days |= {day for (day,) in database.rows("SELECT DISTINCT ms // 86400000 FROM shared WHERE merged")}
-    totals = database.arrow(statement("logs/totals")).to_pylist()[0]
-    database.execute("DROP TABLE showings; DROP TABLE rolled; DROP TABLE tallies; DROP TABLE shared")
-    totals = {name: int(total or 0) for name, total in totals.items()}
-    return Totals(**totals, duplicates=logged - kept + repeated_rows, overlapping_days=len(overlapping_days))
+    return Reduced(showings, user_ids, duplicates=_actions_in(events) - _actions_in(showings.rows))
 
 
-def _normalise_queries(database: Database) -> None:
-    """Number the queries, so that the large tables carry no text."""
-    spellings = database.arrow(
-        "SELECT query FROM events UNION SELECT query FROM rankings UNION SELECT query FROM tallies"
-    )["query"]
-    texts = [normalise_query(spelling) or None for spelling in spellings.to_pylist()]
-    # Numbered in sorted order, so that the order of the logs changes nothing.
-    numbers = {text: number for number, text in enumerate(sorted(set(filter(None, texts))))}
-    by_spelling = pa.array([numbers.get(text or "") for text in texts], pa.int32())
-    database.register("spellings", {"spelling": spellings, "query": by_spelling})
-    database.register(
-        "query_texts",
-        {"query": pa.array(numbers.values(), pa.int32()), "text": pa.array(numbers.keys(), pa.string())},
+def identify(tables: Tables[Handle], events: Handle, hits: Handle | None) -> Handle:
+    """Events, with what their search's own record adds. Where no search has one, None spares the joins."""
+    return tables.view("identified", logs_sql("reduce/identified", events=events, hits=hits))
+
+
+def to_showings(tables: Tables[Handle], events: Handle, queries: Queries[Handle], config: Config) -> Showings[Handle]:
+    window_ms = int(config.attribution_hours * MS_PER_HOUR)
+    documents = tables.create("documents", logs_sql("reduce/documents", events=events))
+    conversions = tables.create("conversions", logs_sql("reduce/conversions", events=events, window_ms=window_ms))
+    rows = tables.create(
+        "showings", logs_sql("reduce/showings", events=events, conversions=conversions, queries=queries)
     )
+    return Showings(rows, documents, queries)
+
+
+def _actions_in(table: Table) -> int:
+    return int(table.database.value(f"SELECT sum(bit_count(kinds)) FROM {table}") or 0)

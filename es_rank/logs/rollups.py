@@ -1,5 +1,6 @@
-"""Daily counts in Parquet: write them, read them back, and count no day twice."""
+"""Daily counts in Parquet: write them, and read them back."""
 
+import glob
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,42 +8,63 @@ import pyarrow.parquet as pq
 
 from es_rank.errors import LogError
 from es_rank.logs.files import LogFile
-from es_rank.logs.layout import ROLLUP_MARK
+from es_rank.logs.layout import ROLLUP_COLUMN
+from es_rank.logs.rows import Rollups
+from es_rank.logs.sql import Handle, logs_sql
 from es_rank.rendering import sql_text
-from es_rank.tables.database import Database, statement
+from es_rank.tables.database import Database, Table
 
 FORMAT = 1
+_DAY = "date - DATE '1970-01-01'"
 
 
 def check_replaceable(path: Path) -> None:
     """A slip in the output name must not destroy a raw log."""
     with suppress(OSError, ValueError):
-        if ROLLUP_MARK in pq.read_schema(path).names:
+        if ROLLUP_COLUMN in pq.read_schema(path).names:
             return
     if path.exists():
         raise LogError(f"{path} exists and is not a rollup. Choose another output.")
 
 
-def check_dated(database: Database, undated: str = "SELECT count(*) - count(day) FROM counts") -> None:
-    if database.value(undated):
+def check_dated(table: Table, time_column: str) -> None:
+    if table.database.value(f"SELECT count(*) - count({time_column}) FROM {table}"):
         raise LogError("A rollup is by day, and some of these logs have no timestamp. Add one.")
 
 
-def selection(spans: str) -> str:
-    return statement("logs/reduce/rollup", format=FORMAT, mark=ROLLUP_MARK, spans=spans)
+def stored_form(daily: Handle, spans: Handle) -> str:
+    """The SELECT that gives a rollup's rows."""
+    return logs_sql("rollup", daily=daily, spans=spans, format=FORMAT, format_column=ROLLUP_COLUMN)
 
 
-def write(database: Database, path: Path) -> None:
+def write(daily: Table, spans: Table, path: Path) -> None:
+    check_dated(daily, "day")
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    database.execute(f"COPY ({selection('spans')}) TO {sql_text(partial)} (FORMAT parquet, COMPRESSION zstd)")
+    options = "FORMAT parquet, COMPRESSION zstd"
+    daily.database.execute(f"COPY ({stored_form(daily, spans)}) TO {sql_text(partial)} ({options})")
     partial.replace(path)
 
 
-def load(database: Database, file: LogFile, number: int) -> int:
-    source = f"read_parquet({sql_text(file.pattern)}, hive_partitioning = false)"
-    if (found := database.value(f"SELECT max({ROLLUP_MARK}) FROM {source}")) not in (FORMAT, None):
+def load(file: LogFile, number: int, into: Rollups) -> int:
+    """Returns the number of rows."""
+    database = into.daily.database
+    stored = f"read_parquet({sql_text(file.pattern)}, hive_partitioning = false)"
+    found = database.value(f"SELECT max({ROLLUP_COLUMN}) FROM {stored}")
+    if found is not None and found != FORMAT:
         raise LogError(f"it is a rollup of format {found}, and this es_rank reads {FORMAT}. Upgrade es_rank")
-    dated = f"(SELECT {number} AS file, date - DATE '1970-01-01' AS day, * EXCLUDE (date, {ROLLUP_MARK}) FROM {source})"
-    database.execute(f"INSERT INTO rolled_spans SELECT DISTINCT file, day, first_ms, last_ms, hour_rows FROM {dated}")
-    counts = f"SELECT * EXCLUDE (first_ms, last_ms, hour_rows, crowd, fans), crowd AS viewer_bits, fans AS clicker_bits FROM {dated}"
-    return int(database.value(f"INSERT INTO rolled BY NAME {counts}"))
+    database.append(
+        into.spans, f"SELECT DISTINCT {number} AS file, {_DAY} AS day, first_ms, last_ms, hour_rows FROM {stored}"
+    )
+    return database.append(
+        into.daily,
+        f"""SELECT {number} AS file, {_DAY} AS day, query, doc_id, position, version, slot, searched,
+                   impressions, clicks, carts, purchases, crowd AS viewer_bits, fans AS clicker_bits
+            FROM {stored}""",
+    )
+
+
+def days_in_folder(database: Database, folder: Path) -> Table:
+    """The `day` of each row of a rollup that Spark wrote, without loading it."""
+    parts = sql_text(glob.escape(str(folder)) + "/*.parquet")
+    return database.view("days", f"SELECT {_DAY} AS day FROM read_parquet({parts})")

@@ -1,28 +1,42 @@
-"""Logs from files and indices, reduced to daily counts."""
+"""The way in: logs from files and indices, through each stage, to daily counts."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
-
-import orjson
+from typing import NamedTuple
 
 from es_rank.config import Config
-from es_rank.engine import scan
-from es_rank.engine.client import Engine, with_retries
-from es_rank.engine.index import describe
-from es_rank.errors import ConfigError
+from es_rank.engine.client import Engine
+from es_rank.errors import ConfigError, LogError
 from es_rank.log import log
-from es_rank.logs import files
-from es_rank.logs.files import LogFile
+from es_rank.logs import combine
+from es_rank.logs.files import LogFile, find
+from es_rank.logs.indices import INDEX_PREFIX, download
+from es_rank.logs.overlaps import remove_overlaps
 from es_rank.logs.read import FilesRead, read
 from es_rank.logs.reduce import Totals, reduce
+from es_rank.logs.votes import count_votes, person_clicks
 from es_rank.progress import bar
+from es_rank.stored.days import date_of
 from es_rank.tables.database import Database, Table
 
 File = str | os.PathLike[str]
 Logs = File | Iterable[File]
-INDEX_PREFIX = "index:"
+
+
+class Period(NamedTuple):
+    """ISO dates, or None where nothing is dated."""
+
+    first_day: str | None
+    last_day: str | None
+
+    @classmethod
+    def of(cls, table: Table) -> "Period":
+        """From its column `day`."""
+        ((first, last),) = table.database.rows(f"SELECT min(day), max(day) FROM {table}")
+        if first is None:
+            return cls(None, None)
+        return cls(date_of(first).isoformat(), date_of(last).isoformat())
 
 
 @dataclass(frozen=True)
@@ -35,39 +49,61 @@ class Counts:
     person_clicks: Table  # user_id, doc_id, ms, position
     files: FilesRead
     totals: Totals
+    spans: Table  # the part of each day that the logs cover: day, first_ms, last_ms, and hour_rows for each hour
 
     def ids(self) -> Table:
         return self.daily.database.create("ids", f"SELECT DISTINCT doc_id FROM {self.daily}")
 
+    def period(self) -> Period:
+        return Period.of(self.daily)
+
 
 def names_in(logs: Logs) -> list[str]:
-    return [os.fspath(each) for each in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
+    if isinstance(logs, str | os.PathLike):
+        return [os.fspath(logs)]
+    return [os.fspath(each) for each in logs]
 
 
 def count(database: Database, logs: Logs, config: Config, engine: Engine | None = None) -> Counts:
+    """From paths, folders, globs and `index:` names, with progress."""
     names = names_in(logs)
-    found = files.find(name for name in names if not name.startswith(INDEX_PREFIX))
+    files = find(name for name in names if not name.startswith(INDEX_PREFIX))
     for number, name in enumerate(name for name in names if name.startswith(INDEX_PREFIX)):
         if engine is None:
             raise ConfigError(f"'{name}' is read from the cluster. Give its URL with --url.")
-        found.append(_download(engine, name, database.folder / f"index-{number}.jsonl"))
-    log.info("Reading %s", found[0].name if len(found) == 1 else f"{len(found):,} files")
-    reading = read(database, bar("Reading", len(found), "files", found), config)
-    log.info("Counting %s rows", f"{sum(file.rows for file in reading.files):,}")
-    totals = reduce(database, config)
-    return Counts(Table(database, "counts"), Table(database, "person_clicks"), reading, totals)
+        files.append(download(engine, name, database.folder / f"index-{number}.jsonl"))
+    log.info("Reading %s", files[0].name if len(files) == 1 else f"{len(files):,} files")
+    return count_files(database, bar("Reading", len(files), "files", files), config, after_read=_log_rows)
 
 
-def _download(engine: Engine, source: str, target: Path) -> LogFile:
-    name = source.removeprefix(INDEX_PREFIX)
-    indices = describe(engine, name)
-    size = min(2000, *(index.max_window for index in indices))
+def count_files(
+    database: Database,
+    files: Iterable[LogFile],
+    config: Config,
+    *,
+    after_read: Callable[[FilesRead], None] | None = None,
+) -> Counts:
+    """Silent. It leaves only the tables of its result, so one database can count many times."""
+    with database.dropping_new_tables() as kept:
+        found = read(database, files, config)
+        if not found.files.files:
+            raise LogError("None of the files holds a log. Give CSV, TSV, JSON Lines or Parquet files with rows.")
+        if after_read:
+            after_read(found.files)
+        reduced = reduce(found.rows, config)
+        database.drop(found.rows.events, found.rows.hits)  # the largest tables, whose memory the later stages need
+        sources = remove_overlaps(reduced.showings, found.rows.tallies, found.rows.rollups)
+        votes = count_votes(database, sources.showings)
+        counts = Counts(
+            daily=combine.daily(votes, sources),
+            person_clicks=person_clicks(sources.showings, votes.people, reduced.user_ids),
+            files=found.files,
+            totals=combine.totals(votes, sources, duplicates=reduced.duplicates + found.repeated_tallies),
+            spans=combine.spans(votes, sources),
+        )
+        kept.update((counts.daily, counts.person_clicks, counts.spans))
+    return counts
 
-    def attempt() -> None:
-        with target.open("wb") as file, bar(f"Fetching {name}", None, "events") as progress:
-            for hits in scan.pages(engine, name, indices, {}, size):
-                file.writelines(orjson.dumps(hit.get("_source", {})) + b"\n" for hit in hits)
-                progress.update(len(hits))
 
-    with_retries(attempt)
-    return LogFile(source, target)
+def _log_rows(found: FilesRead) -> None:
+    log.info("Counting %s rows", f"{sum(file.rows for file in found.files):,}")

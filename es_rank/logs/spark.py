@@ -1,79 +1,170 @@
-"""The reduction on Apache Spark. Each task reads whole files as one machine would; the SQL is the same."""
+"""A rollup on Apache Spark. Each task reads whole files as one machine would, and Spark runs the stages' own SQL."""
 
+import itertools
 from collections.abc import Iterator
+from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import sqlglot
+from pyspark.sql import SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
 from es_rank.config import Config
 from es_rank.errors import LogError
-from es_rank.logs import reduce, rollups
+from es_rank.logs import rollups
 from es_rank.logs.files import LogFile
+from es_rank.logs.queries import Queries, number_queries
 from es_rank.logs.read import read
-from es_rank.tables.database import scratch_database, statement
+from es_rank.logs.reduce import identify, to_showings
+from es_rank.logs.rows import Rows
+from es_rank.logs.sql import logs_sql
+from es_rank.logs.votes import count_votes
+from es_rank.tables.database import scratch_database
 
-_COLUMNS = (
-    "ms long, search long, person long, query string, doc_id string, position int, "
-    "kinds tinyint, version long, slot tinyint, note string"
+
+class _Part(IntEnum):
+    """A task can return only one table, so each of its rows says what it is."""
+
+    EVENT = 1
+    HIT = 2
+    NOTE = 3
+    ERROR = 4  # raised by the driver, without Spark's stack trace around it
+
+
+_TASK_OUTPUT = pa.schema(
+    {
+        "part": pa.int8(),
+        "ms": pa.int64(),
+        "search": pa.int64(),
+        "person": pa.int64(),
+        "query": pa.string(),
+        "doc_id": pa.string(),
+        "position": pa.int32(),
+        "kinds": pa.int8(),
+        "version": pa.int64(),
+        "slot": pa.int8(),
+        "lacks_ids": pa.bool_(),
+        "message": pa.string(),
+    }
 )
-# `kinds` is 0 in a search's own record, and -1 in a note about a file.
-_ROWS = """SELECT ms, search, person, q.text AS query, doc_id, position, kinds, version, slot, NULL::VARCHAR AS note
-  FROM (FROM events UNION ALL BY NAME SELECT *, 0::TINYINT AS kinds FROM rankings) e
-  LEFT JOIN spellings s ON e.query = s.spelling LEFT JOIN query_texts q ON s.query = q.query"""
 
 
-def write_rollup(session: Any, files: list[LogFile], config: Config, output: Path) -> list[str]:
-    """Every executor must see the files and `output` at the same paths. Returns notes on skipped rows."""
+class _SparkTables:
+    """Makes tables as a Database does, from DuckDB's SQL. A handle is the name of a temporary view."""
+
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self._numbers = itertools.count(1)
+
+    def select(self, selection: str) -> Any:
+        return self._session.sql(_for_spark(selection))
+
+    def put(self, label: str, frame: Any) -> str:
+        name = f"{label}_{next(self._numbers)}"
+        frame.createOrReplaceTempView(name)
+        return name
+
+    def view(self, label: str, selection: str) -> str:
+        return self.put(label, self.select(selection))
+
+    def create(self, label: str, selection: str) -> str:
+        # A checkpoint is computed once however often it is read, and keeps Spark's plans short.
+        return self.put(label, self.select(selection).localCheckpoint())
+
+
+def write_rollup(spark: Any, files: list[LogFile], config: Config, output: Path) -> list[str]:
+    """Returns notes on what was skipped.
+
+    `spark` is a SparkSession or a master URL. Every executor must see the files and `output` at the same paths.
+    """
 
     def read_files(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             for number in batch["id"].to_pylist():
-                yield from _rows(files[number], config)
+                yield from _read_in_task(files[number], config)
 
-    session = session.newSession()  # so that our views stay out of the caller's
-    rows = session.range(0, len(files), 1, len(files)).mapInArrow(read_files, _COLUMNS).persist()
+    if isinstance(spark, str):
+        spark = SparkSession.builder.master(spark).appName("es-rank").getOrCreate()
+    session = spark.newSession()  # so that our views stay out of the caller's
+    file_numbers = session.range(len(files), numPartitions=len(files))
+    rows = file_numbers.mapInArrow(read_files, from_arrow_schema(_TASK_OUTPUT)).persist()
     try:
-        notes = [row.note for row in rows.where("kinds = -1").collect()]
-        if errors := [note[1:] for note in notes if note.startswith("!")]:
-            raise LogError(errors[0])
-        for name, part in {"events": rows.where("kinds > 0"), "rankings": rows.where("kinds = 0")}.items():
-            part.createOrReplaceTempView(name)
+        messages = rows.where(rows.message.isNotNull()).collect()
+        for row in messages:
+            if row.part == _Part.ERROR:
+                raise LogError(row.message)
+        notes = [row.message for row in messages]
+
+        tables = _SparkTables(session)
+        events = tables.put("events", rows.where(rows.part == _Part.EVENT.value))
+        hit_rows = rows.where(rows.part == _Part.HIT.value)
+        hits = None if hit_rows.isEmpty() else tables.put("hits", hit_rows)
+        if hits:
+            notes += _notes_on_hits(tables, events, hits)
         # The tasks have normalised the queries already, so here a query's number is its text.
-        rows.selectExpr("query", "query AS spelling", "query AS text").distinct().createOrReplaceTempView("spellings")
-        session.table("spellings").createOrReplaceTempView("query_texts")
-        values = reduce.step_values(config, has_rankings=not session.table("rankings").isEmpty())
-        for step in (*reduce.TO_SHOWINGS, *reduce.TO_COUNTS):
-            table = session.sql(_for_spark(statement(f"logs/reduce/{step}", **values)))
-            # Later steps read these several times. A checkpoint also keeps Spark's plans short.
-            (table.localCheckpoint() if step in ("showings", "people") else table).createOrReplaceTempView(step)
+        texts = tables.put("queries", rows.selectExpr("query", "query AS spelling", "query AS text").distinct())
+
+        showings = to_showings(tables, identify(tables, events, hits), Queries(spellings=texts, texts=texts), config)
+        votes = count_votes(tables, showings)
+        stored = tables.select(rollups.stored_form(votes.daily, votes.spans))
         # One file holds each day whole, as it would in a rollup made on one machine.
-        session.sql(_for_spark(rollups.selection("event_spans"))).repartition("date").write.parquet(
-            str(output.resolve())
-        )
+        stored.repartition("date").write.parquet(str(output.resolve()))
     finally:
         rows.unpersist()
     return notes
 
 
-def _rows(file: LogFile, config: Config) -> Iterator[pa.RecordBatch]:
+def _notes_on_hits(tables: _SparkTables, events: str, hits: str) -> list[str]:
+    """Counted here, because a search's impression events may be in another task's file."""
+    (searches,) = tables.select(logs_sql("read/searches_without_ids", events=events, hits=hits)).first()
+    if not searches:
+        return []
+    return [
+        "UBI searches whose hit list holds Lucene's document numbers in place of ids, and so gives no "
+        f"impressions: {searches:,}. Set object_id_field in each search's ext.ubi to a text field of _source that "
+        "holds the id, or log impression events."
+    ]
+
+
+def _read_in_task(file: LogFile, config: Config) -> Iterator[pa.RecordBatch]:
     with scratch_database() as database:
         try:
-            notes = [
-                f"Malformed rows skipped in {each.name}: {each.malformed:,}. For one, {each.example}."
-                for each in read(database, [file], config, allow_nothing=True).files
-                if each.malformed
-            ]
-            if database.value("SELECT (SELECT count(*) FROM tallies) + (SELECT count(*) FROM rolled)"):
-                raise LogError(f"{file.name} holds counts already. Leave it out, and give it to `update` as it is.")
-            rollups.check_dated(database, "SELECT count(*) - count(ms) FROM events")
+            found = read(database, [file], config)
+            _check_dated_events(file, found.rows)
         except LogError as error:
-            notes = [f"!{error}"]  # raised by the driver, without Spark's stack trace around it
-        reduce.prepare(database)
-        yield from (rows := database.batches(_ROWS))
-        yield pa.RecordBatch.from_pylist([{"kinds": -1, "note": note} for note in notes], rows.schema)
+            yield _message(_Part.ERROR, str(error))
+            return
+        yield from database.batches(_task_rows(found.rows))
+        for each in found.files.files:
+            if each.malformed:
+                note = f"Malformed rows skipped in {each.name}: {each.malformed:,}. For one, {each.example}."
+                yield _message(_Part.NOTE, note)
+
+
+def _check_dated_events(file: LogFile, rows: Rows) -> None:
+    if rows.tallies.count() or rows.rollups.daily.count():
+        raise LogError(f"{file.name} holds counts already. Leave it out, and give it to `update` as it is.")
+    rollups.check_dated(rows.events, "ms")
+
+
+def _task_rows(rows: Rows) -> str:
+    """Events and hits in the columns of _TASK_OUTPUT, with their queries normalised."""
+    queries = number_queries(rows)
+    return f"""
+        SELECT part::TINYINT AS part, ms, search, person, q.text AS query, doc_id, position, kinds, version, slot,
+               lacks_ids, NULL::VARCHAR AS message
+        FROM (
+          SELECT *, {_Part.EVENT:d} AS part FROM {rows.events}
+          UNION ALL BY NAME SELECT *, {_Part.HIT:d} AS part FROM {rows.hits}
+        ) r
+        LEFT JOIN {queries.spellings} s ON r.query = s.spelling LEFT JOIN {queries.texts} q ON s.query = q.query"""
+
+
+def _message(part: _Part, text: str) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pylist([{"part": part.value, "message": text}], _TASK_OUTPUT)
 
 
 def _for_spark(sql: str) -> str:

@@ -79,6 +79,14 @@ class Database:
         self.execute(f"CREATE TABLE {table} ({columns})")
         return table
 
+    def append(self, table: Table, selection: str) -> int:
+        """For the stage that is making `table`. Columns are matched by name. Returns the number of rows added."""
+        return int(self.value(f"INSERT INTO {table} BY NAME {selection}"))
+
+    def reserve(self, label: str) -> Table:
+        """A name for a table that DuckDB makes itself, such as that of a CSV's rejected lines."""
+        return self._new(label, "TABLE")
+
     def view(self, label: str, selection: str) -> Table:
         table = self._new(label, "VIEW")
         self.execute(f"CREATE VIEW {table} AS {selection}")
@@ -99,13 +107,13 @@ class Database:
                 self.execute(f"DROP {kind} IF EXISTS {table}")
 
     @contextmanager
-    def dropping_new_tables(self) -> Iterator[None]:
-        """For a loop that runs the same stages many times."""
-        before = set(self._made)
+    def dropping_new_tables(self) -> Iterator[set[Table]]:
+        """For work whose tables must not pile up. Add any that should outlast it to the set that this yields."""
+        kept = set(self._made)
         try:
-            yield
+            yield kept
         finally:
-            self.drop(*(table for table in reversed(self._made) if table not in before))
+            self.drop(*(table for table in reversed(self._made) if table not in kept))
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         return self.execute(sql, *parameters).fetchall()
@@ -127,9 +135,6 @@ class Database:
 
     def arrays(self, sql: str, *parameters: Any) -> dict[str, np.ndarray]:
         return {name: np.asarray(column) for name, column in self.execute(sql, *parameters).fetchnumpy().items()}
-
-    def register(self, name: str, data: pa.Table | dict[str, Any]) -> None:
-        self._connection.register(name, pa.table(data))
 
     def close(self) -> None:
         self._connection.close()

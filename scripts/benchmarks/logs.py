@@ -8,6 +8,8 @@ import duckdb
 
 from scripts.benchmarks import common
 
+DOCUMENTS = 1_000_000
+ROWS_PER_SEARCH = 10.83
 # Ten hits a search. Some searches are logged twice, and some people repeat a query.
 EVENTS = """
 WITH searches AS (
@@ -16,7 +18,7 @@ WITH searches AS (
   FROM range({searches}) AS numbers(n)
 ), shown AS (
   SELECT *, hash(query, CASE WHEN luck % 50 = position THEN position + 1 WHEN luck % 50 = position - 1 AND position > 1
-    THEN position - 1 ELSE position END) % 1000000 AS doc
+    THEN position - 1 ELSE position END) % {documents} AS doc
   FROM searches, range(1, 11) AS places(position)
 )
 SELECT time AS timestamp, md5(n::VARCHAR) AS search_id, 'Query ' || query AS query, 'doc-' || doc AS doc_id,
@@ -29,19 +31,23 @@ FROM shown
 
 def with_es_rank(file):
     from es_rank import Config
-    from es_rank.logs.rollups import load
-    from es_rank.logs.sources import weigh_as_of
-    from es_rank.signals.shrink import shrink
+    from es_rank.catalogue.catalogue import Catalogue
+    from es_rank.logs.sources import count
+    from es_rank.signals.shrink import fit_signals
+    from es_rank.signals.weigh import weigh
     from es_rank.tables.database import scratch_database
 
+    config = Config()
     with scratch_database() as database:
-        clicks = load(database, file, Config()).reduction.clicks
-        weighing = weigh_as_of(database, Config(), None)
-        database.execute(
-            "CREATE TABLE catalogue AS SELECT DISTINCT doc_id, NULL::VARCHAR AS category, 1 AS copies FROM pairs"
+        counts = count(database, file, config)
+        weighed = weigh(counts, config)
+        products = database.create(
+            "products",
+            f"""SELECT doc_id, NULL::VARCHAR AS category, []::VARCHAR[] AS interests, 1 AS copies
+                FROM (SELECT DISTINCT doc_id FROM {weighed.pairs})""",
         )
-        shrink(database, weighing, Config(), 1_000_000)
-        return clicks
+        fit_signals(weighed, Catalogue(products, size=DOCUMENTS), config)
+        return counts.totals.clicks
 
 
 def with_pandas(file):
@@ -88,9 +94,8 @@ def main():
                 file = Path(folder, f"events.{kind}")
                 with duckdb.connect() as connection:
                     connection.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
-                    (count,) = connection.execute(
-                        f"COPY ({EVENTS.format(searches=int(rows / 10.83))}) TO '{file}'"
-                    ).fetchone()
+                    events = EVENTS.format(searches=int(rows / ROWS_PER_SEARCH), documents=DOCUMENTS)
+                    (count,) = connection.execute(f"COPY ({events}) TO '{file}'").fetchone()
                 seconds, gigabytes, clicks = common.measured("-m", __spec__.name, "--run", "es_rank", file)
                 against = ("",) * 3
                 if rows <= options.pandas_up_to:

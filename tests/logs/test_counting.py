@@ -8,7 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import es_rank
-from es_rank import LogError
+from es_rank import Config, LogError
+from es_rank.logs.files import find
+from es_rank.logs.sources import count_files
+from es_rank.tables.database import scratch_database
 from tests.support.logs import count, counted, event, searches, write_csv, write_jsonl
 
 BASE = searches()
@@ -172,3 +175,23 @@ def test_equal_counts_in_one_file_are_copies_unless_it_lists_cells_in_parts(tmp_
     parts = es_rank.check(write(tmp_path / "parts", [*twice, count("b", 3, 0), count("b", 4, 1)]))
     assert (copies.impressions, copies.clicks, copies.duplicates) == (10, 2, 1)
     assert (parts.impressions, parts.clicks, parts.duplicates) == (27, 5, 0)
+
+
+def test_one_database_counts_many_times_silently_and_keeps_only_the_results(tmp_path, caplog):
+    dated = write_csv(tmp_path / "dated.csv", FIRST + SECOND)
+    undated = write_csv(tmp_path / "undated.csv", [{"doc_id": "a", "clicks": 2}])
+    with scratch_database() as database, caplog.at_level("INFO", "es_rank"):
+        first, second = (count_files(database, find([path]), Config()) for path in (dated, undated))
+        assert (first.period(), second.period()) == (("2026-03-19", "2026-03-20"), (None, None))
+        results = {table.name for each in (first, second) for table in (each.daily, each.person_clicks, each.spans)}
+        assert {name for (name,) in database.rows("SHOW TABLES")} == results
+    assert not caplog.records
+
+
+def test_the_columns_of_a_rollup_are_those_of_format_1(tmp_path):
+    stored = pq.read_table(es_rank.rollup(write_csv(tmp_path / "log.csv", BASE), tmp_path / "rolled.parquet").output)
+    assert " ".join(stored.column_names) == (
+        "date query doc_id position version slot searched impressions clicks carts purchases crowd fans "
+        "first_ms last_ms hour_rows es_rank_rollup"
+    )
+    assert set(stored["es_rank_rollup"].to_pylist()) == {1}

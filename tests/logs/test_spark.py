@@ -10,7 +10,7 @@ from es_rank import LogError
 from es_rank.choices import OPENSEARCH_VERSIONS
 from es_rank.local.install import installed
 from tests.logs.test_counting import ATTACKS
-from tests.logs.test_reading import UBI
+from tests.logs.test_reading import CLICKS, ROWS, UBI, plugin_records, ubi_event
 from tests.support.logs import counted, event, searches, write_csv, write_jsonl
 from tests.support.nodes import QUICK_JVM
 
@@ -73,3 +73,15 @@ def test_a_bad_file_gives_the_usual_message(spark, tmp_path):
     (tmp_path / "log.csv").write_text("sku,clicked\na,1\n")
     with pytest.raises(LogError, match="no column 'doc_id'"):
         es_rank.rollup(tmp_path / "log.csv", tmp_path / "out.parquet", spark=spark)
+
+
+def test_skipped_rows_and_hit_lists_without_ids_are_noted(spark, tmp_path):
+    # The first search has impression events, in another task's file, so its hit list is not missed.
+    queries = write_jsonl(tmp_path / "queries", plugin_records(None, ["7", "12", "-1"]))
+    events = write_jsonl(tmp_path / "events", [ubi_event(row, row["position"]) for row in (CLICKS + ROWS[:3]) * 4])
+    events.write_text(events.read_text() + "{broken\n")
+    here = es_rank.rollup([queries, events], tmp_path / "here.parquet")
+    malformed, without_ids = es_rank.rollup([queries, events], tmp_path / "there.parquet", spark=spark).notes
+    assert here.notes[0].startswith(malformed)
+    assert without_ids == here.notes[1]
+    assert "impressions: 39." in without_ids

@@ -1,0 +1,58 @@
+"""The tables into which logs of every layout are read.
+
+`file` is a file's place among those read. `search`, `person` and `version` are hashes of the logged ids. Rows with one
+`file` and `application` count their positions from the same base. `user_id` is kept only for personalisation.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from es_rank.tables.database import Database, Table
+
+
+class Reason(IntEnum):
+    """Why a row does not count. Such a row has it in `skipped`, with a detail to quote, until `read` removes it."""
+
+    MALFORMED = 1
+    OTHER_ACTION = 2
+    IGNORED = 3
+
+
+_SKIPPED = "skipped STRUCT(reason TINYINT, detail VARCHAR)"
+_EVENTS = f"""file INTEGER, application BIGINT, ms BIGINT, search BIGINT, person BIGINT, query VARCHAR, doc_id VARCHAR,
+    position INTEGER, kinds TINYINT, version BIGINT, slot TINYINT, user_id VARCHAR, {_SKIPPED}"""
+_HITS = """ms BIGINT, search BIGINT, person BIGINT, query VARCHAR, doc_id VARCHAR, position INTEGER, user_id VARCHAR,
+    lacks_ids BOOLEAN"""
+_TALLIES = f"""file INTEGER, application BIGINT, ms BIGINT, query VARCHAR, doc_id VARCHAR, position INTEGER,
+    impressions BIGINT, clicks BIGINT, segment BIGINT, label BIGINT, {_SKIPPED}"""
+_ROLLUPS = """file INTEGER, day INTEGER, query VARCHAR, doc_id VARCHAR, position INTEGER, version BIGINT, slot TINYINT,
+    searched BOOLEAN, impressions BIGINT, clicks BIGINT, carts BIGINT, purchases BIGINT,
+    viewer_bits BIGINT, clicker_bits BIGINT"""
+_ROLLUP_SPANS = "file INTEGER, day INTEGER, first_ms BIGINT, last_ms BIGINT, hour_rows BIGINT[]"
+
+
+@dataclass(frozen=True)
+class Rollups:
+    daily: Table  # each file's daily counts
+    spans: Table  # the part of each day that each file covers, with its rows in each hour
+
+
+@dataclass(frozen=True)
+class Rows:
+    events: Table
+    # From a search's own record: a row for each hit that it lists, or one row if it lists none. `lacks_ids` means that
+    # its hits were not ids, and were left out.
+    hits: Table
+    # From files of counts. `segment` is a hash of a row's other text columns, such as a platform, and `label` is one of
+    # its file and of all but its counts.
+    tallies: Table
+    rollups: Rollups
+
+    @classmethod
+    def empty(cls, database: Database) -> "Rows":
+        return cls(
+            events=database.empty("events", _EVENTS),
+            hits=database.empty("hits", _HITS),
+            tallies=database.empty("tallies", _TALLIES),
+            rollups=Rollups(database.empty("rollups", _ROLLUPS), database.empty("rollup_spans", _ROLLUP_SPANS)),
+        )

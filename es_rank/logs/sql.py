@@ -1,0 +1,86 @@
+"""The terms in which this package's SQL is written. Each is plain SQL, so that Spark can run it too.
+
+Times are milliseconds (`ms`) and days are days, both since 1970 in UTC.
+"""
+
+from typing import Any, Protocol, TypeVar
+
+from es_rank.stored.days import MS_PER_DAY, MS_PER_HOUR
+from es_rank.stored.model import SLOTS
+from es_rank.tables.database import statement
+
+# The column `kinds` has a bit for each thing that happened. `engaged` and `converted` rely on their order.
+IGNORE = 0
+IMPRESSION = 1
+CLICK = 2
+ADD_TO_CART = 4
+PURCHASE = 8
+
+HOURS_PER_DAY = MS_PER_DAY // MS_PER_HOUR
+# Each person sets one of this many bits in a count: enough to tell that several took part, and not who.
+PERSON_BITS = 62
+
+# A handle on a table, which prints as its name: a Table here, or a view's name on Spark.
+Handle = TypeVar("Handle")
+Handle_co = TypeVar("Handle_co", covariant=True)
+
+
+class Tables(Protocol[Handle_co]):
+    """Where a stage that Spark shares makes its tables. A Database is one."""
+
+    def create(self, label: str, selection: str) -> Handle_co: ...
+
+    def view(self, label: str, selection: str) -> Handle_co: ...
+
+
+def day_of(ms: str) -> str:
+    return f"({ms} // {MS_PER_DAY})"
+
+
+def hour_of(ms: str) -> str:
+    """The hour of the day."""
+    return f"({ms} // {MS_PER_HOUR} % {HOURS_PER_DAY})"
+
+
+def has(kinds: str, bits: int) -> str:
+    return f"(({kinds} & {bits}) > 0)"
+
+
+def searched(kinds: str) -> str:
+    """Shown or clicked, as against a conversion that no search explains."""
+    return has(kinds, IMPRESSION | CLICK)
+
+
+def engaged(kinds: str) -> str:
+    """Clicked, carted or bought. Unlike a test of bits, a comparison lets DuckDB skip whole blocks of rows."""
+    return f"({kinds} >= {CLICK})"
+
+
+def converted(kinds: str) -> str:
+    """Carted or bought."""
+    return f"({kinds} >= {ADD_TO_CART})"
+
+
+_TERMS = {
+    "IGNORE": IGNORE,
+    "IMPRESSION": IMPRESSION,
+    "CLICK": CLICK,
+    "ADD_TO_CART": ADD_TO_CART,
+    "PURCHASE": PURCHASE,
+    "SLOTS": SLOTS,
+    "ORGANIC": SLOTS.index("organic"),
+    "MS_PER_DAY": MS_PER_DAY,
+    "HOURS_PER_DAY": HOURS_PER_DAY,
+    "PERSON_BITS": PERSON_BITS,
+    "day_of": day_of,
+    "hour_of": hour_of,
+    "has": has,
+    "searched": searched,
+    "engaged": engaged,
+    "converted": converted,
+}
+
+
+def logs_sql(template: str, /, **values: Any) -> str:
+    """A template under sql/logs, which may use the terms above."""
+    return statement(f"logs/{template}", **_TERMS, **values)

@@ -1,0 +1,37 @@
+"""The fourth stage: showings as votes, one for each person, query, document and day, and none for a bot.
+
+`count_votes` runs on Spark too, so its templates keep to plain SQL.
+"""
+
+from dataclasses import dataclass
+from typing import Generic
+
+from es_rank.logs.reduce import Showings
+from es_rank.logs.sql import Handle, Tables, logs_sql
+from es_rank.tables.database import Table
+
+# A person's day is a bot's when it passes one of these limits and is far above that day's median too.
+BOT_LIMITS = {"max_shown": 2000, "max_engaged": 100, "max_repeats": 10, "times_typical": 10}
+
+
+@dataclass(frozen=True)
+class Votes(Generic[Handle]):
+    people: Handle  # a row for each person and day, with `shown` and `bot`
+    daily: Handle  # a view with the columns of Counts.daily
+    spans: Handle  # a view with the columns of Counts.spans
+
+
+def count_votes(tables: Tables[Handle], showings: Showings[Handle]) -> Votes[Handle]:
+    people = tables.create("people", logs_sql("votes/people", showings=showings.rows, **BOT_LIMITS))
+    daily = logs_sql(
+        "votes/daily", showings=showings.rows, people=people, documents=showings.documents, queries=showings.queries
+    )
+    spans = logs_sql("votes/spans", showings=showings.rows)
+    return Votes(people, tables.view("votes", daily), tables.view("vote_spans", spans))
+
+
+def person_clicks(showings: Showings[Table], people: Table, user_ids: Table) -> Table:
+    selection = logs_sql(
+        "votes/person_clicks", showings=showings.rows, documents=showings.documents, people=people, user_ids=user_ids
+    )
+    return people.database.create("person_clicks", selection)

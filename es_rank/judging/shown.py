@@ -60,7 +60,8 @@ def shown_pairs(weighed: Weighed) -> Shown:
             held_out_after=held_out_after,
             unknown_position=UNKNOWN_POSITION,
         )
-        found = database.arrays(f"SELECT pair, position, impressions, clicks, is_held_out FROM {table}")
+        # In a fixed order, so that the same logs give the same sums to the last digit.
+        found = database.arrays(f"SELECT pair, position, is_held_out, impressions, clicks FROM {table} ORDER BY ALL")
         pairs = database.arrow(f"SELECT query, doc_id FROM {table} GROUP BY pair, query, doc_id ORDER BY pair")
     if not len(pairs):
         raise LogError("Judgments need impressions with their queries, and these logs have none. Log page.impressions.")

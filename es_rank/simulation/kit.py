@@ -23,7 +23,7 @@ from es_rank.simulation.collection import Collection
 from es_rank.simulation.policy import Day, Served
 from es_rank.simulation.world import PAGE
 from es_rank.stored.model import SLOTS
-from es_rank.tables.database import Database, Table, scratch_database
+from es_rank.tables.database import Database, Table
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,16 @@ class History:
     person_clicks: Table
 
     @classmethod
-    def shaped_like(cls, counts: Counts, database: Database) -> "History":
-        def empty(label: str, like: Table) -> Table:
-            columns = like.database.rows(f"DESCRIBE {like}")
-            return database.empty(label, ", ".join(f"{name} {kind}" for name, kind, *_ in columns))
-
-        return cls(empty("daily_history", counts.daily), empty("click_history", counts.person_clicks))
+    def shaped_like(cls, counts: Counts) -> "History":
+        database = counts.daily.database
+        return cls(
+            database.create("daily_history", f"FROM {counts.daily} LIMIT 0"),
+            database.create("click_history", f"FROM {counts.person_clicks} LIMIT 0"),
+        )
 
     def add(self, counts: Counts) -> None:
-        database = self.daily.database
-        with database.dropping_new_tables():
-            for kept, new in ((self.daily, counts.daily), (self.person_clicks, counts.person_clicks)):
-                database.execute(f"INSERT INTO {kept} FROM {database.put('today', new.arrow())}")
+        self.daily.database.execute(f"INSERT INTO {self.daily} FROM {counts.daily}")
+        self.daily.database.execute(f"INSERT INTO {self.person_clicks} FROM {counts.person_clicks}")
 
 
 class Kit:
@@ -78,14 +76,16 @@ class Kit:
 
     def learn(self, day: Day, served: Served, clicks: np.ndarray, write_log: Callable[[], Path]) -> None:
         """The nightly job: roll the day up, and update from all the days so far."""
-        config = self._config
-        with scratch_database() as tonight:
-            counts = count_files(tonight, [LogFile("simulated clicks", write_log())], config)
-            self.history = history = self.history or History.shaped_like(counts, self._database)
-            history.add(counts)
-        with self._database.dropping_new_tables(), suppress(LogError):  # which means that nobody has clicked yet
-            weighed = weigh_until(history.daily, config, day.since_1970)
-            self.learned = learn(weighed, self._catalogue(day), config, history.person_clicks)
+        database, config = self._database, self._config
+        with database.dropping_new_tables() as kept:
+            counts = count_files(database, [LogFile("simulated clicks", write_log())], config)
+            if self.history is None:
+                self.history = History.shaped_like(counts)
+                kept.update((self.history.daily, self.history.person_clicks))
+            self.history.add(counts)
+            with suppress(LogError):  # nobody has clicked yet
+                weighed = weigh_until(self.history.daily, config, day.since_1970)
+                self.learned = learn(weighed, self._catalogue(day), config, self.history.person_clicks)
 
     def _catalogue(self, day: Day) -> Catalogue:
         arrived = [self._collection.products[product] for product in np.flatnonzero(day.arrival <= day.number)]

@@ -82,4 +82,4 @@ def _guess(observed: _Observed, lifts: np.ndarray) -> np.ndarray:
     neutral_rate = clicks.sum() / max((examinations * np.where(is_known, lifts, NEUTRAL)).sum(), _TINY)
     # Results that were new to the logs tell what one never shown is worth, shrunk by one neutral examination.
     unknown_rate = (clicks[~is_known].sum() + neutral_rate) / (examinations[~is_known].sum() + 1)
-    return np.where(is_known, lifts * neutral_rate, unknown_rate)
+    return np.asarray(np.where(is_known, lifts * neutral_rate, unknown_rate))

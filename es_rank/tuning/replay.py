@@ -99,5 +99,5 @@ class Replay:
 
     def _work_out_query_multipliers(self, w_query: float, half_life: float) -> np.ndarray:
         learned, config = self._learned[half_life], self._config.replace(w_query=w_query)
-        weights = {query: learned.boost(config, query).weights for query in self.matches}
+        weights = {query: learned.boost(config, query).pairs.weights for query in self.matches}
         return self.tabulate(lambda query, match: weights[query].get(match.id, 1))

@@ -1,37 +1,16 @@
 """What is wrong with the logs, or could not be corrected, each with its fix."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from es_rank.catalogue.contents import UnknownIds
+from es_rank.logs.findings import Finding, hit_lists_without_ids, malformed_rows
 from es_rank.logs.sources import Counts
 from es_rank.signals.weigh import Weighed
 
 
-@dataclass(frozen=True)
-class Finding:
-    problem: str
-    fix: str
-    # Whatever is copied from a log goes here, because a damaged row can hold typed text in any column.
-    example: str = ""
-
-    def __str__(self) -> str:
-        return " ".join(filter(None, (self.problem, self.example, self.fix)))
-
-    def unquoted(self) -> str:
-        """For an output that is passed on."""
-        return f"{self.problem} {self.fix}" + " `es-rank check` gives examples." * bool(self.example)
-
-
 def in_logs(counts: Counts) -> Iterator[Finding]:
     read, counted = counts.files, counts.totals
-    for file in read.files:
-        if file.malformed:
-            yield Finding(
-                f"Malformed rows skipped in {file.name}: {file.malformed:,}.",
-                "Correct whatever writes them.",
-                f"For one, {file.example}.",
-            )
+    yield from (malformed_rows(file) for file in read.files if file.malformed)
     if read.not_logs:
         yield Finding(f"Not logs, and skipped: {_some(read.not_logs)}.", "Move them, or name the logs alone.")
     if read.other_actions:
@@ -42,12 +21,7 @@ def in_logs(counts: Counts) -> Iterator[Finding]:
             f"They are {_some(names)}.",
         )
     if read.searches_without_ids:
-        yield Finding(
-            "UBI searches whose hit list holds Lucene's document numbers in place of ids, and so gives no "
-            f"impressions: {read.searches_without_ids:,}.",
-            "Set object_id_field in each search's ext.ubi to a text field of _source that holds the id, "
-            "or log impression events.",
-        )
+        yield hit_lists_without_ids(read.searches_without_ids)
     if counted.impressions and counted.clicks_without_impression:
         yield Finding(
             f"Clicks with no impression: {counted.clicks_without_impression:,}.",
@@ -108,8 +82,9 @@ def in_ids(unknown: UnknownIds, counts: Counts, id_field: str | None) -> Iterato
     if unknown.missing:
         named = [name for name, _ in counts.files.id_fields.most_common(1) if name != (id_field or "_id")]
         hint = "".join(f" (the logs name '{name}')" for name in named)
+        examples = ", ".join(unknown.examples)
         yield Finding(
-            f"{unknown.missing:,} of {unknown.asked:,} logged ids are not in the index, such as {', '.join(unknown.examples)}.",
+            f"{unknown.missing:,} of {unknown.asked:,} logged ids are not in the index, such as {examples}.",
             f"That is normal for deleted documents. If the ids are not `{id_field or '_id'}`, set id_field{hint}.",
         )
 

@@ -6,10 +6,10 @@ from typing import Any
 from es_rank.catalogue.contents import read_contents
 from es_rank.catalogue.target import Target
 from es_rank.checking import findings
-from es_rank.checking.findings import Finding
 from es_rank.config import Config
 from es_rank.engine.client import Engine
 from es_rank.errors import ConfigError, LogError
+from es_rank.logs.findings import Finding
 from es_rank.logs.read import FileSummary
 from es_rank.logs.reduce import Totals
 from es_rank.logs.sources import Logs, count

@@ -16,6 +16,7 @@ from es_rank.config import Config
 from es_rank.errors import LogError
 from es_rank.logs import rollups
 from es_rank.logs.files import LogFile
+from es_rank.logs.findings import hit_lists_without_ids, malformed_rows
 from es_rank.logs.queries import Queries, number_queries
 from es_rank.logs.read import read
 from es_rank.logs.reduce import identify, to_showings
@@ -120,13 +121,7 @@ def write_rollup(spark: Any, files: list[LogFile], config: Config, output: Path)
 def _notes_on_hits(tables: _SparkTables, events: str, hits: str) -> list[str]:
     """Counted here, because a search's impression events may be in another task's file."""
     (searches,) = tables.select(logs_sql("read/searches_without_ids", events=events, hits=hits)).first()
-    if not searches:
-        return []
-    return [
-        "UBI searches whose hit list holds Lucene's document numbers in place of ids, and so gives no "
-        f"impressions: {searches:,}. Set object_id_field in each search's ext.ubi to a text field of _source that "
-        "holds the id, or log impression events."
-    ]
+    return [str(hit_lists_without_ids(searches))] if searches else []
 
 
 def _read_in_task(file: LogFile, config: Config) -> Iterator[pa.RecordBatch]:
@@ -140,8 +135,7 @@ def _read_in_task(file: LogFile, config: Config) -> Iterator[pa.RecordBatch]:
         yield from database.batches(_task_rows(found.rows))
         for each in found.files.files:
             if each.malformed:
-                note = f"Malformed rows skipped in {each.name}: {each.malformed:,}. For one, {each.example}."
-                yield _message(_Part.NOTE, note)
+                yield _message(_Part.NOTE, str(malformed_rows(each)))
 
 
 def _check_dated_events(file: LogFile, rows: Rows) -> None:

@@ -1,6 +1,7 @@
 """Charts as SVG text. They hold our own words and numbers, and never a user's text."""
 
 import io
+import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any
@@ -15,6 +16,7 @@ COLOURS = ("#2563eb", "#d97706", "#059669", "#7c3aed", "#64748b", "#db2777", "#0
 GREY = "#64748b"
 MAX_DOTTED_POINTS = 11
 MAX_DATE_TICKS = 6
+LEGEND_COLUMNS, WIDE_LEGEND_COLUMNS = 3, 5  # at most
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "es_rank",
@@ -43,7 +45,8 @@ def _svg(draw: Callable[[Axes], object], x_label: str = "", y_label: str = "", *
         axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
         draw(axes)
         if labels := axes.get_legend_handles_labels()[1]:
-            figure.legend(loc="outside upper left", ncols=min(len(labels), 5 if wide else 3))
+            rows = math.ceil(len(labels) / (WIDE_LEGEND_COLUMNS if wide else LEGEND_COLUMNS))
+            figure.legend(loc="outside upper left", ncols=math.ceil(len(labels) / rows))
         text = io.StringIO()
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     document = text.getvalue()

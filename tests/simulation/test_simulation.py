@@ -61,7 +61,7 @@ def test_the_simulator_serves_the_pages_that_the_real_engine_does(new_shop, clie
 def test_the_kit_beats_the_baselines_and_personalisation_helps_only_where_tastes_differ(tmp_path):
     config, scenario = (
         Config(lambda_max=0.3, category_field="category"),
-        Scenario(days=8, searches_per_day=1500, regulars=300),
+        Scenario(days=12, searches_per_day=1500, regulars=300),
     )
     result = es_rank.simulate(config=config, scenario=scenario, output=tmp_path / "page.html")
     by_name = {each.name: each for each in result.standings}

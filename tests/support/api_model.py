@@ -34,8 +34,10 @@ class ApiModel:
             return found
         if endpoint["name"] == "bulk":
             # The model lets any object be a document, so each line is checked as what it must be.
-            for action, source in zip(request.lines[::2], request.lines[1::2], strict=True):
+            lines = iter(request.lines)
+            for action in lines:
                 found += self._named(action, ("_global.bulk", "OperationContainer"), "action")
+                source = None if "delete" in action else next(lines)
                 found += self._named(source, ("_global.bulk", "UpdateAction"), "update") if "update" in action else []
             return found
         if spec["body"]["kind"] == "properties":

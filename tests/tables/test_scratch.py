@@ -11,7 +11,7 @@ import pytest
 from es_rank.tables.database import scratch_database
 
 RUN = """
-from es_rank.logs.database import scratch_database
+from es_rank.tables.database import scratch_database
 with scratch_database() as database:
     (database.folder / "rows").write_text("typed text")
     print(database.folder, flush=True)

@@ -33,11 +33,14 @@ def test_a_search_app_loads_only_what_a_search_uses_and_help_loads_nothing():
 
 
 def test_sql_names_no_table_that_it_was_not_handed():
-    for template in (ROOT / "templates/sql").rglob("*.j2"):
-        sql = re.sub(r"\{#.*?#\}", "", template.read_text(), flags=re.S)
+    texts = {
+        file: re.sub(r"\{#.*?#\}", "", file.read_text(), flags=re.S) for file in ROOT.glob("templates/sql/**/*.j2")
+    }
+    texts |= {file: file.read_text() for file in ROOT.glob("es_rank/**/*.py")}
+    for file, sql in texts.items():
         own = set(re.findall(r"(\w+) AS (?:NOT )?(?:MATERIALIZED )?\(", sql))
         named = re.findall(r"(?<!DISTINCT )\b(?:FROM|JOIN|INTO|UPDATE|TABLE|VIEW) ([a-z_]+)\b(?!\()", sql)
-        assert set(named) <= own, template
+        assert set(named) <= own, file
 
 
 def test_every_folder_says_what_it_is_for():

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from es_rank.catalogue.contents import UnknownIds
+from es_rank.config import Config
 from es_rank.logs.findings import Finding, hit_lists_without_ids, malformed_rows
 from es_rank.logs.sources import Counts
 from es_rank.signals.weigh import Weighed
+from es_rank.tables.database import Table
 
 
 def in_logs(counts: Counts) -> Iterator[Finding]:
@@ -76,6 +78,14 @@ def in_signal(weighed: Weighed) -> Iterator[Finding]:
         yield Finding("Some events have no timestamp, so they do not decay.", "Log a timestamp or date.")
     if weighed.future_days:
         yield Finding(f"Days left out for being in the future: {weighed.future_days:,}.", "Check the loggers' clocks.")
+
+
+def in_profiles(profiles: Table, config: Config) -> Iterator[Finding]:
+    if config.lambda_max and not profiles.count():
+        yield Finding(
+            "lambda_max is above 0, but these logs build nobody a profile, so only `recent` personalises.",
+            "Rollups name nobody: pass recent raw logs with a user_id beside them.",
+        )
 
 
 def in_ids(unknown: UnknownIds, counts: Counts, id_field: str | None) -> Iterator[Finding]:

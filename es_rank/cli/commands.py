@@ -146,7 +146,9 @@ def update(options: Namespace) -> Output:
 def rollup(options: Namespace) -> Output:
     client, config = _optional_client(options), _config(options)
     return Output(
-        es_rank.rollup(options.logs, options.output, client=client, config=config, spark=options.spark),
+        es_rank.rollup(
+            options.logs, options.output, client=client, index=options.index, config=config, spark=options.spark
+        ),
         "rollup",
     )
 

@@ -66,7 +66,7 @@ def parser() -> argparse.ArgumentParser:
     update.add_argument("--dry-run", action="store_true", help="write nothing")
     update.add_argument("--force", action="store_true", help="publish even if the feed looks broken")
 
-    rollup = command("rollup", "reduce logs to daily counts", logs=True)
+    rollup = command("rollup", "reduce logs to daily counts", logs=True, index=False)
     rollup.add_argument("--output", required=True, metavar="FILE.parquet")
     rollup.add_argument("--spark", metavar="MASTER", help="run on this Spark master, such as spark://host:7077")
 

@@ -8,7 +8,7 @@ from es_rank.catalogue.target import Target
 from es_rank.checking import findings
 from es_rank.config import Config
 from es_rank.engine.client import Engine
-from es_rank.errors import ConfigError, LogError
+from es_rank.errors import LogError
 from es_rank.logs.findings import Finding
 from es_rank.logs.read import FileSummary
 from es_rank.logs.reduce import Totals
@@ -46,8 +46,6 @@ def check(
 ) -> CheckResult:
     """Say what the logs hold and what is wrong with them. With an index, also which ids it lacks."""
     config = settings_for(config, client, index)
-    if index and client is None:
-        raise ConfigError("Checking ids against an index needs the cluster. Give its URL with --url.")
     target = Target.of(client, index, config.replace(category_field=None, interest_fields=None)) if index else None
     with scratch_database() as database:
         counts = count(database, logs, config, client and Engine(client))
@@ -63,9 +61,7 @@ def check(
         if target:
             unknown = read_contents(target, counts.ids()).unknown_ids()
             found += findings.in_ids(unknown, counts, target.id_field)
-        ((queries, documents),) = database.rows(
-            f"SELECT count(DISTINCT query), count(DISTINCT doc_id) FROM {counts.daily}"
-        )
+        queries, documents = counts.distinct("query"), counts.distinct("doc_id")
         first_day, last_day = counts.period()
     return CheckResult(
         **vars(counts.totals),

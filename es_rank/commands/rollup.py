@@ -10,6 +10,7 @@ from es_rank.engine.client import Engine
 from es_rank.errors import ConfigError
 from es_rank.logs import files, rollups
 from es_rank.logs.sources import File, Logs, Period, count, names_in
+from es_rank.publish.settings import settings_for
 from es_rank.tables.database import scratch_database
 
 
@@ -23,13 +24,20 @@ class RollupResult:
 
 
 def rollup(
-    logs: Logs, output: File, *, client: Any = None, config: Config | None = None, spark: Any = None
+    logs: Logs,
+    output: File,
+    *,
+    client: Any = None,
+    index: str | None = None,
+    config: Config | None = None,
+    spark: Any = None,
 ) -> RollupResult:
     """Reduce logs to daily counts in Parquet, which every job reads as it would the logs.
 
+    With no `config`, it has the settings that were published for `index`.
     With `spark`, a SparkSession or a master URL, the work runs there and `output` is a new folder.
     """
-    config, path = config or Config(), Path(output)
+    config, path = settings_for(config, client, index), Path(output)
     if path.suffix.lower() != ".parquet":
         raise ConfigError(f"The output is {path}. Give a name that ends in .parquet.")
     if spark:

@@ -9,6 +9,7 @@ from es_rank.checking import findings
 from es_rank.config import Config
 from es_rank.engine.bulk import Failure
 from es_rank.log import log
+from es_rank.logs.findings import Finding
 from es_rank.logs.sources import Counts, Logs, count
 from es_rank.publish import guards, storage
 from es_rank.publish.apply import Applied, apply_update, not_applied
@@ -93,17 +94,29 @@ def update(
 
         plan = plan_update(weighed, signals, profiles, contents, installation.state, config)
         applied = not_applied(plan) if dry_run else apply_update(plan, installation, pace)
-        result = _result(counts, weighed, unknown, plan, applied, dry_run=dry_run)
+        found = [
+            *findings.in_logs(counts),
+            *findings.in_signal(weighed),
+            *findings.in_profiles(profiles, config),
+            *findings.in_ids(unknown, counts, target.id_field),
+        ]
+        result = _result(counts, weighed, unknown, plan, applied, found, dry_run=dry_run)
     if not applied.outcome.is_complete:
         raise WriteError(applied.outcome, result)
     return result
 
 
 def _result(
-    counts: Counts, weighed: Weighed, unknown: UnknownIds, plan: UpdatePlan, applied: Applied, *, dry_run: bool
+    counts: Counts,
+    weighed: Weighed,
+    unknown: UnknownIds,
+    plan: UpdatePlan,
+    applied: Applied,
+    found: list[Finding],
+    *,
+    dry_run: bool,
 ) -> UpdateResult:
     model, outcome = plan.model, applied.outcome
-    found = [*findings.in_logs(counts), *findings.in_signal(weighed), *findings.in_ids(unknown, counts, model.id_field)]
     return UpdateResult(
         written=plan.writes.count if dry_run else outcome.written,
         unchanged=plan.writes.documents.count() - plan.writes.count,

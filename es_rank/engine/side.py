@@ -80,9 +80,7 @@ class SideIndex:
             if error.status != 400:
                 raise
             if "_routing" in str(error):
-                raise RefusedError(
-                    f"An index template makes '{self.name}' require routing. Narrow its pattern."
-                ) from None
+                raise self._spoilt_by_template("_routing") from None
             self._create(_SETTINGS)  # a serverless cluster chooses its own shards
         self._undo_template()
 
@@ -129,7 +127,14 @@ class SideIndex:
     def _undo_template(self) -> None:
         """A template's alias would show the side index in the user's searches, and its pipelines would alter it."""
         created = self.engine.call("GET", path(self.name), flat_settings=True)[self.name]
+        if any(created["mappings"].get("_source", {}).get(key) for key in ("includes", "excludes")):
+            self.engine.call("DELETE", path(self.name))
+            raise self._spoilt_by_template("_source")
         for alias in created.get("aliases", ()):
             self.engine.call("DELETE", path(self.name, "_alias", alias))
         if pipelines := [name for name in created["settings"] if name.endswith("_pipeline")]:
             self.engine.call("PUT", path(self.name, "_settings"), dict.fromkeys(pipelines))
+
+    def _spoilt_by_template(self, field: str) -> RefusedError:
+        """Elasticsearch does not let an index overrule these."""
+        return RefusedError(f"An index template sets `{field}` for '{self.name}'. Narrow the template's pattern.")

@@ -54,6 +54,9 @@ class Counts:
     def ids(self) -> Table:
         return self.daily.database.create("ids", f"SELECT DISTINCT doc_id FROM {self.daily}")
 
+    def distinct(self, column: str) -> int:
+        return int(self.daily.database.value(f"SELECT count(DISTINCT {column}) FROM {self.daily}"))
+
     def period(self) -> Period:
         return Period.of(self.daily)
 

@@ -14,7 +14,7 @@ from es_rank.signals.profiles import build_profiles
 from es_rank.signals.shrink import fit_signals
 from es_rank.signals.weigh import Weighed
 from es_rank.stored.model import Model
-from es_rank.stored.people import Profile, interest_name
+from es_rank.stored.people import interest_name
 from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence, normalise_query
 from es_rank.stored.values import NO_VALUES, Values
 from es_rank.tables.database import Table
@@ -81,7 +81,7 @@ def learn(weighed: Weighed, catalogue: Catalogue, config: Config, person_clicks:
     profiles = {}
     if config.lambda_max and person_clicks:
         built = build_profiles(person_clicks, weighed, catalogue, config, key_of=str, controls={})
-        profiles = {user: Profile.from_json(stored).affinities for user, stored in database.rows(f"FROM {built}")}
+        profiles = dict(database.rows(f"SELECT key, affinities FROM {built}"))
     documents = database.rows(f"SELECT doc_id, lift, head, settled FROM {signals.documents}")
     return Learned(
         model=Model(f"offline-{weighed.day}", weighed.day, signals.fit),

@@ -4,13 +4,15 @@ from typing import Any
 
 from es_rank.config import Config
 from es_rank.engine.client import Engine, path
-from es_rank.errors import EngineError
+from es_rank.errors import ConfigError, EngineError
 from es_rank.stored.names import STATE_ID, side_name
 from es_rank.stored.state import State
 
 
 def settings_for(config: Config | None, client: Any, index: str | None) -> Config:
-    return config or (published_settings(client, index) if client and index else None) or Config()
+    if index and client is None:
+        raise ConfigError(f"'{index}' is in the cluster. Give its URL with --url.")
+    return config or (published_settings(client, index) if index else None) or Config()
 
 
 def published_settings(client: Any, index: str) -> Config | None:

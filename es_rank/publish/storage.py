@@ -21,6 +21,7 @@ from es_rank.errors import EngineError
 from es_rank.publish.installation import Installation
 from es_rank.stored.model import FORMAT, Model
 from es_rank.stored.names import part_id, people_bucket_id, query_bucket_id
+from es_rank.stored.people import Profile
 from es_rank.stored.queries import QueryEvidence, query_key
 from es_rank.tables.database import Table
 
@@ -85,25 +86,24 @@ def _documents(parts: ModelParts, model: Model, target: Target) -> Iterator[Docu
     keys = [query_key(query) for query in queries.to_pylist()]
     buckets = [query_bucket_id(model, key) for key in keys]
     addresses = database.put("addresses", {"query": queries, "key": _text(keys), "bucket": _text(buckets)})
-    # Each query's evidence is one JSON string, which the engine can pick out without parsing the rest.
-    evidence = database.view(
-        "evidence",
-        f"""SELECT bucket, key, json_array({", ".join(QueryEvidence._fields)})::VARCHAR AS stored
-            FROM {parts.queries} JOIN {addresses} USING (query)""",
-    )
-    yield from _bucketed(model, evidence)
+    yield from _bucketed(model, parts.queries, addresses, QueryEvidence._fields)
 
-    people = parts.profiles.arrow()
-    buckets = [people_bucket_id(model, key) for key in people["key"].to_pylist()]
-    yield from _bucketed(model, database.put("people", people.append_column("bucket", _text(buckets))))
+    keys = database.arrow(f"SELECT key FROM {parts.profiles}")["key"].to_pylist()
+    buckets = [people_bucket_id(model, key) for key in keys]
+    addresses = database.put("addresses", {"key": _text(keys), "bucket": _text(buckets)})
+    yield from _bucketed(model, parts.profiles, addresses, Profile._fields)
 
 
 def _text(values: list[str]) -> pa.Array:
     return pa.array(values, pa.string())
 
 
-def _bucketed(model: Model, entries: Table) -> Iterator[Document]:
-    rows = entries.database.stream(f"SELECT bucket, key, stored FROM {entries} ORDER BY bucket")
+def _bucketed(model: Model, entries: Table, addresses: Table, fields: tuple[str, ...]) -> Iterator[Document]:
+    """Each entry is one JSON string, which the engine can pick out without parsing the rest of its bucket."""
+    rows = entries.database.stream(
+        f"""SELECT bucket, key, json_array({", ".join(fields)})::VARCHAR
+            FROM {entries} NATURAL JOIN {addresses} ORDER BY bucket"""
+    )
     for bucket, inside in groupby(rows, itemgetter(0)):
         yield Document(bucket, {"version": model.version} | {key: stored for _, key, stored in inside})
 

@@ -27,7 +27,7 @@ def build_profiles(
     key_of: Callable[[str], str],
     controls: Mapping[str, Control],
 ) -> Table:
-    """A row for each person: their `key`, and the profile as it is `stored`. `controls` is by key."""
+    """A row for each person: their `key`, and the fields of their Profile. `controls` is by key."""
     database = person_clicks.database
     users = database.arrow(f"SELECT DISTINCT user_id FROM {person_clicks}")["user_id"]
     keys = list(map(key_of, users.to_pylist()))

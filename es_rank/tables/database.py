@@ -1,7 +1,7 @@
 """A scratch DuckDB database that spills to disk instead of outgrowing its memory.
 
-No two tables share a name, and nobody can guess one. So SQL can read only the tables that it is handed, and no stage
-can replace another's.
+Each table's name is made up when it is created. So SQL gets at a table through the handle that it is given, and no
+stage can replace another's.
 """
 
 import itertools
@@ -47,7 +47,7 @@ class Table:
 class Database:
     def __init__(self, folder: Path) -> None:
         self.folder, self._numbers = folder, itertools.count(1)
-        self._made: dict[Table, str] = {}  # with whether each is a TABLE, a VIEW or Python DATA
+        self._made: dict[Table, str] = {}  # with the kind of each: "TABLE", "VIEW" or "DATA"
         self._connection = duckdb.connect(
             config={
                 "temp_directory": str(folder / "spill"),

@@ -205,3 +205,11 @@ def test_one_person_cannot_outrank_a_crowds_favourites(new_shop):
     shop.update(rows)
     multipliers = shop.multipliers(query="shoes")
     assert multipliers["d10"] < multipliers["d0"] / 2
+
+
+def test_a_rollup_has_the_published_settings(new_shop, client, tmp_path):
+    shop = new_shop({"7": {"title": "shoes"}})
+    rows = [row | {"action": row["action"].replace("click", "tap")} for row in searches()]
+    shop.update(rows, settings={"actions": {"tap": "click"}})
+    es_rank.rollup(shop.log(rows), tmp_path / "rolled.parquet", client=client, index=shop.name)
+    assert es_rank.check(tmp_path / "rolled.parquet").clicks == 30

@@ -260,18 +260,25 @@ def test_uninstall_removes_the_side_index_of_an_index_that_is_gone(new_shop, cli
         es_rank.uninstall(client, shop.name)
 
 
-def test_an_index_template_does_not_reach_into_the_side_index(new_shop, client, is_elasticsearch):
+@pytest.mark.parametrize(
+    "mappings", [{}, {"_routing": {"required": True}}, {"_source": {"excludes": ["current"]}}], ids=str
+)
+def test_an_index_template_does_not_reach_into_the_side_index(new_shop, client, is_elasticsearch, mappings):
     shop = new_shop(shoes(5))
-    routing = {} if is_elasticsearch else {"_routing": {"required": True}}  # Elasticsearch lets nothing overrule it
     template = {
-        "mappings": {"_meta": {"team": "search"}, "_source": {"excludes": ["current"]}} | routing,
+        "mappings": {"_meta": {"team": "search"}} | mappings,
         "settings": {"index.default_pipeline": "absent"},
         "aliases": {f"{shop.name}-everything": {}},
     }
     client.indices.put_index_template(name=shop.name, body={"index_patterns": [f"{shop.side}*"], "template": template})
     try:
-        assert [shop.update(graded(5)).written for _ in range(2)] == [5, 0]
-        assert shop.ranker().search(SHOES).ranked
+        if is_elasticsearch and mappings:
+            with pytest.raises(RefusedError, match="index template sets"):
+                shop.update(graded(5))
+            assert shop.is_untouched()
+        else:
+            assert [shop.update(graded(5)).written for _ in range(2)] == [5, 0]
+            assert shop.ranker().search(SHOES).ranked
         assert not client.indices.exists_alias(name=f"{shop.name}-everything")
     finally:
         client.indices.delete_index_template(name=shop.name)

@@ -68,6 +68,7 @@ def models():
     return list(map(ApiModel, paths))
 
 
+@pytest.mark.needs("painless", "mustache")
 def test_every_kind_of_request_fits_elastics_api_model(shop, proxy, models, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr("es_rank.page.exact.FEW_MATCHES", 0)
     client, name = elasticsearch.Elasticsearch(proxy.url), shop.name

@@ -107,6 +107,7 @@ def test_ipssim_uses_similarity_only_where_held_out_logs_support_it(tmp_path, in
     assert (result.alpha > 0) == informative
 
 
+@pytest.mark.needs("rank-eval")
 def test_rank_eval_takes_the_output(tmp_path, new_shop, client):
     shop = new_shop({key: {"title": text} for key, text in TEXTS.items()})
     body = {

@@ -141,3 +141,12 @@ def test_uninstall_keeps_only_who_was_forgotten_and_says_so(shop):
     assert shop.ranker().search(SHOES).reason == "no_model"
     shop.update(history(), settings=SETTINGS)
     assert shop.ranker().interests("fan@example.com") == {} != shop.ranker().interests("user-s2")
+
+
+def test_an_update_says_when_its_logs_build_no_profile(shop, tmp_path):
+    es_rank.rollup(shop.log(history()), tmp_path / "rolled.parquet")
+    assert any(
+        "nobody a profile" in note for note in es_rank.update(shop.client, shop.name, tmp_path / "rolled.parquet").notes
+    )
+    es_rank.update(shop.client, shop.name, [tmp_path / "rolled.parquet", shop.log(history())])
+    assert shop.ranker().interests("fan@example.com") == {"category=c2": 0.75}

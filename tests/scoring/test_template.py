@@ -79,6 +79,7 @@ def test_a_key_does_what_it_does_in_a_plain_search(shop, client, templated, body
 
 
 @pytest.mark.parametrize("body", [{"sort": "price"}, {"_source": "title"}], ids=str)
+@pytest.mark.needs("opensearch3")
 def test_a_bare_string_in_place_of_a_list(shop, client, templated, is_elasticsearch, body):
     if is_elasticsearch:
         pytest.skip("Elasticsearch's Mustache cannot tell a string from an object")

@@ -16,8 +16,7 @@ def hide_values(response: Json, request: Request) -> None:
     shows_source = _names_ours(body.get("_source"), in_url)
     shows_fields = _names_ours(body.get("fields"), body.get("docvalue_fields"))
     hits = [*_with_inner_hits(response.get("hits", {}).get("hits", ())), *suggestions(response)]
-    aggregations = body.get("aggs") or body.get("aggregations")
-    if "top_hits" in str(aggregations) and not _names_ours(aggregations):
+    if "top_hits" in str(request.aggregations) and not _names_ours(request.aggregations):
         hits += _with_inner_hits(_top_hits(response.get("aggregations")))
     for hit in hits:
         if "_source" in hit and not shows_source:

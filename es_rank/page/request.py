@@ -66,8 +66,12 @@ class Request:
         return self.size > 0 and self.start >= 0 and bodies.ordered_by_score(self.body)
 
     @property
+    def aggregations(self) -> Json | None:
+        return self.body.get("aggs") or self.body.get("aggregations")
+
+    @property
     def aggregates_scores(self) -> bool:
-        aggregations = str(self.body.get("aggs") or self.body.get("aggregations"))
+        aggregations = str(self.aggregations)
         return any(name in aggregations for name in _READING_SCORES)
 
     def why_unsupported(self) -> str | None:

@@ -15,7 +15,7 @@ from es_rank.signals.shrink import fit_signals
 from es_rank.signals.weigh import Weighed
 from es_rank.stored.model import Model
 from es_rank.stored.people import interest_name
-from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence, normalise_query
+from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence, normalise_query, normalise_scope
 from es_rank.stored.values import NO_VALUES, Values
 from es_rank.tables.database import Table
 
@@ -41,11 +41,13 @@ class Learned:
     curve: Curve
     documents: dict[str, Values]
     categories: dict[str | None, Values]
-    evidence: dict[str, QueryEvidence]
+    evidence: dict[tuple[str, str | None], QueryEvidence]  # by query and scope
     profiles: dict[str, dict[str, float]]  # by user id, each interest's affinity
 
-    def boost(self, config: Config, query: str) -> Boost:
-        return Boost(config, self.model, self.evidence.get(normalise_query(query), NO_EVIDENCE))
+    def boost(self, config: Config, query: str, scope: str | None = None) -> Boost:
+        text = normalise_query(query)
+        in_scope = self.evidence.get((text, normalise_scope(scope)))
+        return Boost(config, self.model, in_scope or self.evidence.get((text, None), NO_EVIDENCE))
 
     def values(self, match: Match) -> Values:
         return self.documents.get(match.id) or self.categories.get(match.category, NO_VALUES)
@@ -88,6 +90,6 @@ def learn(weighed: Weighed, catalogue: Catalogue, config: Config, person_clicks:
         curve=weighed.curve,
         documents={key: Values(*values) for key, *values in documents},
         categories={category: Values(lift) for category, lift in database.rows(f"FROM {signals.categories}")},
-        evidence={query: QueryEvidence(*fields) for query, *fields in database.rows(f"FROM {signals.queries}")},
+        evidence={(query, None): QueryEvidence(*fields) for query, *fields in database.rows(f"FROM {signals.queries}")},
         profiles=profiles,
     )

@@ -93,7 +93,7 @@ def compare(
 
 def _bands(queries: Sequence[str], learned: Learned | None) -> np.ndarray:
     evidence = learned.evidence if learned else {}
-    return np.array([band_of(evidence.get(query, NO_EVIDENCE).ambiguity) for query in queries])
+    return np.array([band_of(evidence.get((query, None), NO_EVIDENCE).ambiguity) for query in queries])
 
 
 def _standing(name: str, run: Run, bands: np.ndarray) -> Standing:

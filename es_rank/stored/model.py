@@ -16,7 +16,8 @@ from es_rank.stored.values import ValueFields
 # that it does not know and has a default for each that it misses, so only a changed meaning needs a new format.
 FORMAT = 2
 
-SLOTS = ("organic", "tail", "explore")
+# Why a hit was where it was. Rollups store a slot's place in this list, so it only grows at its end.
+SLOTS = ("organic", "tail", "explore", "sorted")
 
 Number = TypeVar("Number", float, np.ndarray)
 

@@ -34,5 +34,10 @@ def normalise_query(query: str | None) -> str:
     return " ".join(unicodedata.normalize("NFKC", query).casefold().split())
 
 
+def normalise_scope(scope: str | None) -> str | None:
+    """None is no scope, which stands for all of them."""
+    return normalise_query(scope) or None
+
+
 def query_key(normalised: str) -> str:
     return hashlib.sha256(normalised.encode(errors="replace")).hexdigest()[:32]

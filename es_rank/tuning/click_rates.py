@@ -69,7 +69,7 @@ def _earlier_lifts(replay: Replay) -> np.ndarray:
     """Each pair's posterior mean, and 0 for a pair that the earlier days did not show."""
     learned, lifts = replay.currently_learned, {}
     for query in replay.matches:
-        evidence = learned.evidence.get(query, NO_EVIDENCE)
+        evidence = learned.evidence.get((query, None), NO_EVIDENCE)
         posterior = learned.model.fit.pair_posterior(np.array(evidence.clicks), np.array(evidence.examinations))
         lifts[query] = dict(zip(evidence.ids, posterior.mean.tolist(), strict=True))
     return replay.tabulate(lambda query, match: lifts[query].get(match.id, 0))

@@ -7,7 +7,7 @@ from es_rank.catalogue.contents import read_contents
 from es_rank.catalogue.target import Target
 from es_rank.config import Config
 from es_rank.logs.sources import File, Logs, count
-from es_rank.publish.settings import settings_for
+from es_rank.publish.settings import published_state, settings_for
 from es_rank.stored.days import When, day_number
 from es_rank.tables.database import scratch_database
 from es_rank.tuning import samples
@@ -30,10 +30,10 @@ def tune(
 ) -> Advice:
     """Replay the commonest queries, or the judged ones, through `body`, which holds {{query}}.
 
-    `output` is an HTML page to write. Nothing in the cluster changes.
+    Gains are against what served the logs. `output` is an HTML page to write. Nothing in the cluster changes.
     """
     config, today = settings_for(config, client, index), day_number(now)
-    target = Target.of(client, index, config)
+    target, models = Target.of(client, index, config), published_state(client, index).models
 
     with scratch_database() as database:
         grades = grades_by_logged_id(database, judgments, target) if judgments else None
@@ -42,9 +42,9 @@ def tune(
         matches = matches_for(target, body, list(grades) if grades else commonest_queries(counts.daily))
         # Each of these weighs the counts and fits the signals, once for every half-life that is tried.
         if grades:
-            experiment = samples.from_judgments(counts.daily, catalogue, matches, config, today, grades)
+            experiment = samples.from_judgments(counts.daily, catalogue, matches, config, today, models, grades)
         else:
-            experiment = samples.from_logs(counts.daily, catalogue, matches, config, today)
+            experiment = samples.from_logs(counts.daily, catalogue, matches, config, today, models)
 
     advice = advise(experiment)
     if output:

@@ -16,15 +16,19 @@ def settings_for(config: Config | None, client: Any, index: str | None) -> Confi
 
 
 def published_settings(client: Any, index: str) -> Config | None:
-    """None before the first update, and for a role that has nothing to do with the side index."""
+    model = published_state(client, index).current
+    return model.config if model else None
+
+
+def published_state(client: Any, index: str) -> State:
+    """Empty before the first update, and for a role that has nothing to do with the side index."""
     try:
         # Not retried: this is a job's first call, and a wrong URL should fail at once.
         found = Engine(client).once("GET", path(side_name(index), "_doc", STATE_ID))
     except EngineError as error:
         if error.status not in (403, 404):
             raise
-        return None
+        return State()
     if not isinstance(found, dict) or "current" not in found.get("_source", {}):
-        return None
-    model = State.from_source(found["_source"]).current
-    return model.config if model else None
+        return State()
+    return State.from_source(found["_source"])

@@ -1,6 +1,8 @@
 """Try a grid of settings on evidence that they did not learn from.
 
-A setting is chosen on one sample and must then win on another, so luck in a large grid is not taken for gain.
+What served the logs is the incumbent. The user's own settings challenge it, then the best of the grid, then the best
+under each wider cap. A challenger is chosen on one sample and must win on another, so luck in a large grid is not
+taken for gain.
 """
 
 from collections.abc import Mapping
@@ -9,10 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from es_rank.config import Config
 from es_rank.tuning.replay import Setting
 from es_rank.tuning.samples import Experiment, Sample
 
 MIN_GAIN = 0.005
+# A wider cap lets clicks overrule more relevance, which has risks that a replay does not see.
+MIN_GAIN_OF_WIDER_CAP = 0.02
 MAX_UNSUPPORTED = 0.5
 MAX_INTERVAL = 0.1  # one that is wider says too little to choose by
 # Of the settings with this share of the best gain, the one that changes least is preferred.
@@ -24,7 +29,7 @@ _TINY = 1e-12
 
 @dataclass(frozen=True)
 class Trial:
-    """Gains are against the current settings, on the confirming sample, with a 95% interval."""
+    """Gains are against what served the logs, on the confirming sample, with a 95% interval."""
 
     setting: dict[str, float | None]
     gain: float
@@ -33,44 +38,79 @@ class Trial:
     coverage: float
     unsupported: float  # the share of attention that would go to results which the sample says nothing about
 
+    def wins_by(self, margin: float) -> bool:
+        return self.low > 0 and self.gain >= margin and self.unsupported <= MAX_UNSUPPORTED
+
+    def interval(self) -> str:
+        return f"{self.gain:+.1%} (95% interval {self.low:+.1%} to {self.high:+.1%})"
+
 
 @dataclass(frozen=True)
 class Advice:
     verdict: str
-    changes: dict[str, float | None]
-    current: Trial
+    changes: dict[str, float | None]  # to the user's settings
+    launched: bool  # whether es_rank served the logs
+    recommended: bool  # whether `best` should replace what served them
+    current: Trial  # what served them
+    configured: Trial  # the user's settings
     best: Trial
     trials: list[Trial]
     changed_queries: list[tuple[str, int]]  # with how many of the top ten are new
+    notes: list[str]
 
 
 class _Gain(NamedTuple):
-    """As shares of what the current settings earn."""
+    """As shares of what the incumbent earns."""
 
     value: float
     standard_error: float
 
 
 def advise(experiment: Experiment) -> Advice:
-    replay = experiment.replay
-    usual = replay.attention(replay.current)
-    choosing_gains, trials = {}, {}
-    for setting in replay.settings():
+    replay, (served, launched, notes) = experiment.replay, experiment.served
+    usual, choosing = replay.attention(served), experiment.choosing
+    worth, trials = {}, {}
+    for setting in dict.fromkeys([*replay.settings(), served]):
         attention = replay.attention(setting)
-        choosing_gains[setting] = _gain(attention, usual, experiment.choosing).value
+        worth[setting] = float(choosing.weights @ (attention * choosing.values).sum(axis=1))
         trials[setting] = _trial(experiment, setting, attention, usual)
 
-    chosen = _choose(choosing_gains, replay.current)
-    best = trials[chosen]
-    is_better = best.low > 0 and best.gain >= MIN_GAIN and best.unsupported <= MAX_UNSUPPORTED
+    usual_cap = max(Config().w_query, served.w_query, replay.current.w_query)
+    winner = _winner(experiment, worth, usual_cap)
+    recommended = winner != served
+    best = trials[winner if recommended else _choose(worth, served, replay.current, usual_cap)]
+    changes = _changes(winner, replay.current) if recommended or launched else {}
+    configured = trials[replay.current]
     return Advice(
-        verdict=_verdict(best, is_better=is_better),
-        changes=_changes(chosen, replay.current) if is_better else {},
-        current=trials[replay.current],
+        verdict=(
+            _verdict_to_change(best, changes, launched=launched)
+            if recommended
+            else _verdict_to_stay(best, configured if changes else None, launched=launched)
+        ),
+        changes=changes,
+        launched=launched,
+        recommended=recommended,
+        current=trials[served],
+        configured=configured,
         best=best,
         trials=list(trials.values()),
-        changed_queries=_most_changed(experiment, replay.attention(chosen), usual) if is_better else [],
+        changed_queries=_most_changed(experiment, replay.attention(winner), usual),
+        notes=list(notes),
     )
+
+
+def _winner(experiment: Experiment, worth: Mapping[Setting, float], usual_cap: float) -> Setting:
+    replay = experiment.replay
+
+    def better(incumbent: Setting, challenger: Setting) -> Setting:
+        trial = _trial(experiment, challenger, replay.attention(challenger), replay.attention(incumbent))
+        is_wider = challenger.w_query > max(incumbent.w_query, usual_cap)
+        return challenger if trial.wins_by(MIN_GAIN_OF_WIDER_CAP if is_wider else MIN_GAIN) else incumbent
+
+    winner = better(experiment.served.setting, replay.current)
+    for cap in sorted({max(setting.w_query, usual_cap) for setting in worth}):
+        winner = better(winner, _choose(worth, winner, replay.current, cap))
+    return winner
 
 
 def _trial(experiment: Experiment, setting: Setting, attention: np.ndarray, usual: np.ndarray) -> Trial:
@@ -103,14 +143,15 @@ def _gain(attention: np.ndarray, usual: np.ndarray, sample: Sample) -> _Gain:
     return _Gain(float(by_query.sum() / earned), float(np.sqrt(variance) / earned))
 
 
-def _choose(gains: Mapping[Setting, float], current: Setting) -> Setting:
+def _choose(worth: Mapping[Setting, float], incumbent: Setting, own: Setting, cap: float) -> Setting:
+    gains = {setting: value - worth[incumbent] for setting, value in worth.items() if setting.w_query <= cap}
     enough = NEAR_BEST * max(gains.values())
     near_best = [setting for setting, gain in gains.items() if gain >= enough]
-    return min(near_best, key=lambda setting: (len(_changes(setting, current)), -gains[setting]))
+    return min(near_best, key=lambda setting: (len(_changes(setting, own)), -gains[setting]))
 
 
-def _changes(setting: Setting, current: Setting) -> dict[str, float | None]:
-    return {name: value for name, value in setting._asdict().items() if value != getattr(current, name)}
+def _changes(setting: Setting, own: Setting) -> dict[str, float | None]:
+    return {name: value for name, value in setting._asdict().items() if value != getattr(own, name)}
 
 
 def _most_changed(experiment: Experiment, attention: np.ndarray, usual: np.ndarray) -> list[tuple[str, int]]:
@@ -123,13 +164,24 @@ def _most_changed(experiment: Experiment, attention: np.ndarray, usual: np.ndarr
     return sorted(changed, key=lambda each: each[1], reverse=True)[:NAMED_QUERIES]
 
 
-def _verdict(best: Trial, *, is_better: bool) -> str:
-    interval = f"{best.gain:+.1%} (95% interval {best.low:+.1%} to {best.high:+.1%})"
-    if is_better:
-        return f"Change the settings below. On evidence that played no part in choosing them, they gain {interval}."
+def _verdict_to_change(best: Trial, changes: Mapping[str, float | None], *, launched: bool) -> str:
+    gain = f"On evidence that played no part in choosing them, they gain {best.interval()}"
+    if not launched:
+        *others, last = [f"{name} = {value:g}" for name, value in best.setting.items() if value is not None]
+        return f"Launch with {', '.join(others)} and {last}. {gain} over plain search, which served the logs."
+    action = "Change the settings below" if changes else "Publish your settings with `es-rank update`"
+    return f"{action}. {gain} over those that served the logs."
+
+
+def _verdict_to_stay(best: Trial, edited: Trial | None, *, launched: bool) -> str:
+    keep = "Keep what you have."
+    if not launched:
+        keep = "The logs do not show that launching would beat plain search, which served them."
+    elif edited:
+        keep = f"Keep the settings that served the logs. Yours differ, and against them gain {edited.interval()}."
     if best.unsupported > MAX_UNSUPPORTED:
         cause = f"it says nothing about {best.unsupported:.0%} of what would be shown"
-        return f"The evidence cannot support a choice: {cause}. Keep what you have, and log more exploration."
+        return f"The evidence cannot support a choice: {cause}. {keep} Log more exploration."
     if best.high - best.low > MAX_INTERVAL:
-        return f"The evidence cannot support a choice: the best candidate gains {interval}. Keep what you have."
-    return f"Keep what you have. No setting is clearly better; the best candidate gains {interval}."
+        return f"The evidence cannot support a choice: the best candidate gains {best.interval()}. {keep}"
+    return f"{keep} No setting is clearly better; the best candidate gains {best.interval()}."

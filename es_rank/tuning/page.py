@@ -8,7 +8,12 @@ from es_rank.tuning.advice import Advice
 
 
 def write_page(path: Path, advice: Advice, index: str, measure: str) -> None:
-    marked = {"Current": advice.current, "Recommended" if advice.changes else "Best candidate": advice.best}
+    marked = {
+        "Served the logs" if advice.launched else "Plain search": advice.current,
+        "Recommended" if advice.recommended else "Best candidate": advice.best,
+    }
+    if advice.configured not in marked.values():
+        marked["Yours"] = advice.configured
     chart = charts.trade_off(
         [(trial.coverage, trial.gain) for trial in advice.trials],
         {name: (trial.coverage, trial.gain) for name, trial in marked.items()},

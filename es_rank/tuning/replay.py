@@ -19,7 +19,7 @@ TOP = 10
 # The values to try, beside the current ones.
 WS = (0.0, 0.15, 0.3, 0.6, 1.0)
 K_FACTORS = (0.5, 2.0)
-W_QUERIES = (0.0, 1.0, 3.0, 7.0)
+W_QUERIES = (0.0, 1.0, 3.0, 7.0, 15.0, 31.0)
 HALF_LIVES = (7.0, 30.0, 90.0)
 
 
@@ -29,13 +29,17 @@ class Setting(NamedTuple):
     w_query: float
     half_life_days: float
 
+    @classmethod
+    def of(cls, config: Config) -> "Setting":
+        return cls(config.w, config.k, config.w_query, config.half_life_days)
+
 
 class Replay:
-    """`learned` is by half-life."""
+    """`learned` is by half-life. `current` is the user's own setting."""
 
     def __init__(self, matches: Matches, learned: Mapping[float, Learned], config: Config) -> None:
         self.matches, self._learned, self._config = matches, learned, config
-        self.current = Setting(config.w, config.k, config.w_query, config.half_life_days)
+        self.current = Setting.of(config)
         self.currently_learned = learned[config.half_life_days]
         self.width = max(TOP, *map(len, matches.values()))
         self._examined = self.currently_learned.curve.at(np.arange(1, TOP + 1))
@@ -52,10 +56,11 @@ class Replay:
 
     @classmethod
     def learned_until(
-        cls, last_day: int, daily: Table, catalogue: Catalogue, matches: Matches, config: Config
+        cls, last_day: int, daily: Table, catalogue: Catalogue, matches: Matches, config: Config, *others: Setting
     ) -> "Replay":
+        """`others` are to be replayed beside the grid."""
         learned = {}
-        for half_life in {*HALF_LIVES, config.half_life_days}:
+        for half_life in {*HALF_LIVES, config.half_life_days, *(each.half_life_days for each in others)}:
             tried = config.replace(half_life_days=half_life)
             with daily.database.dropping_new_tables():
                 learned[half_life] = learn(weigh_until(daily, tried, last_day), catalogue, tried)

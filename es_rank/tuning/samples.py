@@ -1,6 +1,6 @@
 """Split the evidence into what a ranking learns from, what chooses a setting, and what confirms the choice."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,10 +12,12 @@ from es_rank.errors import LogError
 from es_rank.offline.datasets import Grades
 from es_rank.signals.privacy import common_queries
 from es_rank.signals.weigh import weigh_until
+from es_rank.stored.model import Model
 from es_rank.tables.database import Table
 from es_rank.tuning.click_rates import click_rates
 from es_rank.tuning.querying import Matches
 from es_rank.tuning.replay import Replay
+from es_rank.tuning.served import Served, what_served
 
 HELD_OUT = 0.15  # of the days, once to choose and once to confirm
 MIN_DAYS = 3
@@ -34,6 +36,7 @@ class Sample(NamedTuple):
 @dataclass(frozen=True)
 class Experiment:
     replay: Replay
+    served: Served
     choosing: Sample
     confirming: Sample
     measure: str  # what the samples' values are
@@ -47,10 +50,13 @@ class _Split(NamedTuple):
     choosing: int
 
 
-def from_logs(daily: Table, catalogue: Catalogue, matches: Matches, config: Config, today: int) -> Experiment:
+def from_logs(
+    daily: Table, catalogue: Catalogue, matches: Matches, config: Config, today: int, models: Sequence[Model] = ()
+) -> Experiment:
     """The ranking learns from the earliest days, the next choose, and the latest confirm."""
     last_of = _split(daily, today)
-    replay = Replay.learned_until(last_of.learning, daily, catalogue, matches, config)
+    served = what_served(daily, models, config, today)
+    replay = Replay.learned_until(last_of.learning, daily, catalogue, matches, config, served.setting)
     # All the logs give the best examination curve for correcting the held-out clicks.
     weighed = weigh_until(daily, config, today)
 
@@ -60,6 +66,7 @@ def from_logs(daily: Table, catalogue: Catalogue, matches: Matches, config: Conf
 
     return Experiment(
         replay,
+        served,
         choosing=sample(last_of.learning, last_of.choosing),
         confirming=sample(last_of.choosing, today),
         measure="clicks",
@@ -68,19 +75,27 @@ def from_logs(daily: Table, catalogue: Catalogue, matches: Matches, config: Conf
 
 
 def from_judgments(
-    daily: Table, catalogue: Catalogue, matches: Matches, config: Config, today: int, grades: Grades
+    daily: Table,
+    catalogue: Catalogue,
+    matches: Matches,
+    config: Config,
+    today: int,
+    models: Sequence[Model],
+    grades: Grades,
 ) -> Experiment:
     """Half of the queries choose, and the other half confirm. An unjudged result is worth nothing."""
     if len(matches) < MIN_JUDGED_QUERIES:
         raise LogError(
             f"Tuning needs {MIN_JUDGED_QUERIES} judged queries that match something, and there are {len(matches)}."
         )
-    replay = Replay.learned_until(today, daily, catalogue, matches, config)
+    served = what_served(daily, models, config, today)
+    replay = Replay.learned_until(today, daily, catalogue, matches, config, served.setting)
     values = replay.tabulate(lambda query, match: grades[query].get(match.id, 0))
     is_judged = replay.tabulate(lambda query, match: match.id in grades[query]).astype(bool)
     odd = np.arange(len(matches)) % 2
     return Experiment(
         replay,
+        served,
         choosing=Sample(weights=odd, values=values, variance=None, supported=is_judged),
         confirming=Sample(weights=1 - odd, values=values, variance=None, supported=is_judged),
         measure="judged relevance",

@@ -15,11 +15,13 @@ from es_rank.simulation.world import World
 from es_rank.tables.database import scratch_database
 from es_rank.tuning import samples
 from es_rank.tuning.advice import advise
+from es_rank.tuning.replay import Setting
 from scripts.benchmarks import common
 from scripts.benchmarks.quality import collection_of
 
 DAYS, LAST_DAY = 21, 20_000
 CASES = {
+    "plain search": (None, Scenario(days=DAYS)),
     "w_query = 0": (Config(w_query=0), Scenario(days=DAYS)),
     "w_query = 1, w = 0": (Config(w_query=1, w=0), Scenario(days=DAYS)),
     "the defaults": (Config(), Scenario(days=DAYS)),
@@ -27,14 +29,22 @@ CASES = {
 }
 
 
+class Unlaunched(Kit):
+    """It reads its logs, and goes on serving plain search."""
+
+    def serve(self, day):
+        return self._plain.serve(day)
+
+
 def trial(collection, config, scenario, seed):
-    """The advice, its true gain, and the true gain of the best setting on the grid."""
+    """The advice, its true gain, and the true gain of the best setting on the grid. With no config, before launch."""
+    policy, config = Kit if config else Unlaunched, config or Config()
     matches = {
         query: [Match(collection.products[product].id, score) for product, score in zip(*found, strict=True)]
         for query, found in collection.matches.items()
     }
     with scratch_database() as database:
-        kit = Kit(collection, config, database)
+        kit = policy(collection, config, database)
         run = loop.run(collection, scenario, kit, seed, database.folder, LAST_DAY)
         ids = [each.id for each in collection.products]
         catalogue = Catalogue.listed(database, ids, [None] * len(ids), category_priors=False)
@@ -45,8 +55,8 @@ def trial(collection, config, scenario, seed):
     def worth(setting):
         return run.query_searches @ (replay.attention(setting) * chances).sum(axis=1)
 
-    now = worth(replay.current)
-    advised = replay.current._replace(**advice.changes)
+    now = worth(experiment.served.setting)
+    advised = Setting(**(advice.best if advice.recommended else advice.current).setting)
     return advice, worth(advised) / now - 1, max(map(worth, replay.settings())) / now - 1
 
 
@@ -75,7 +85,7 @@ def main():
             share = f"{sum(won) / sum(best):.0%}" if sum(best) > 1e-6 else "n/a"
             common.print_row(
                 case,
-                f"{sum(bool(each.changes) for each in advice)} of {len(advice)}",
+                f"{sum(each.recommended for each in advice)} of {len(advice)}",
                 f"{np.mean(won):.1%}",
                 f"{np.mean(best):.1%}",
                 share,

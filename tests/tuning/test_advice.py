@@ -8,6 +8,8 @@ from es_rank.offline.ranking import Match
 from es_rank.simulation.shop import collection
 from es_rank.stored.days import day_number
 from es_rank.tables.database import scratch_database
+from es_rank.tuning import samples
+from es_rank.tuning.advice import advise
 from es_rank.tuning.replay import Replay
 from scripts.benchmarks.tune import trial
 from tests.support.logs import DAY, count, write_csv
@@ -59,3 +61,25 @@ def test_a_replay_goes_past_the_end_of_a_short_curve_as_an_update_does(tmp_path)
         catalogue = Catalogue.listed(database, ids, [None] * 5, category_priors=False)
         replay = Replay.learned_until(day_number(DAY), daily, catalogue, matches, config)
     assert replay.attention(replay.current)[0] == pytest.approx([1, 0.8, 1.6 / 3, 0.4, 0.35, 0, 0, 0, 0, 0])
+
+
+@pytest.mark.parametrize(("share", "is_advised"), [(0.5, True), (0.002, False)])
+def test_a_wider_cap_is_advised_only_for_a_real_gain(tmp_path, share, is_advised):
+    """In this share of searches, the best result's text score is so low that only a wider cap brings it first."""
+    searches = {"far": int(10**7 * share), "near": int(10**7 * (1 - share))}
+    matches = {
+        query: [*(Match(f"d{n}", relevance) for n in range(1, 12)), Match("d0", 1)]
+        for query, relevance in {"far": 8, "near": 1.1}.items()
+    }
+    rows = [
+        count(f"d{n}", shown, shown // (2 if n == 0 else 10), query=query, age=age)
+        for query, shown in searches.items()
+        for n in range(12)
+        for age in range(4)
+    ]
+    with scratch_database() as database:
+        daily = sources.count(database, write_csv(tmp_path / "log.csv", rows), Config()).daily
+        catalogue = Catalogue.listed(database, [f"d{n}" for n in range(12)], [None] * 12, category_priors=False)
+        advice = advise(samples.from_logs(daily, catalogue, matches, Config(), day_number(DAY)))
+    assert max(each.gain for each in advice.trials if each.setting["w_query"] > 7) > 0
+    assert (advice.best.setting["w_query"] > 7) == is_advised

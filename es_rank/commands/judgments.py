@@ -1,6 +1,6 @@
 """`judgments`: logs as training and evaluation data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ from es_rank.choices import ESTIMATORS, FORMS, SIMILARITIES
 from es_rank.config import Config
 from es_rank.engine.client import Engine
 from es_rank.judging import forms
-from es_rank.judging.judgments import graded, without_rare_queries
+from es_rank.judging.judgments import graded
 from es_rank.judging.relevance import estimate
 from es_rank.judging.request import Request
+from es_rank.judging.sharing import shareable_part
 from es_rank.judging.shown import shown_pairs
 from es_rank.judging.vectors import Vectors
 from es_rank.logs.sources import File, Logs, count
@@ -32,6 +33,8 @@ class JudgmentsResult:
     alpha: float | None
     notes: list[str]
     withheld: int  # queries that fewer than `min_people` used
+    unjudged: int  # pairs that were shown too little to tell
+    form: str
 
 
 def judgments(
@@ -49,7 +52,7 @@ def judgments(
     config: Config | None = None,
     now: When = None,
 ) -> JudgmentsResult:
-    """Judge every result that was shown. One never shown is left out, not marked irrelevant.
+    """Judge every result that has enough evidence. One shown too little, or never, is left out.
 
     A query that fewer than `min_people` used informs the estimates, and is not written.
     Similarity comes from a `vectors` file (doc_id, and vector or text), or from a `field` of the index.
@@ -66,19 +69,33 @@ def judgments(
         request.check_overwrites_no_log(counts)
         weighed = weigh(counts, config, now)
 
-        shown, source = shown_pairs(weighed), Vectors(database, vectors, target, field)
+        shareable = shareable_part(weighed, config)
+        result = JudgmentsResult(
+            output=str(request.output),
+            queries=shareable.queries,
+            pairs=shareable.pairs,
+            estimator=estimator,
+            alpha=None,
+            notes=[*map(str, findings.in_logs(counts)), *map(str, findings.in_signal(weighed))],
+            withheld=shareable.withheld,
+            unjudged=0,
+            form=form,
+        )
+        if form == "weights":
+            forms.write_weights(request.output, shareable.cells)
+            return result
+
+        shown, source = shown_pairs(shareable.cells, weighed.curve), Vectors(database, vectors, target, field)
         estimated = estimate(shown, request, source, config)
-        judged = without_rare_queries(graded(shown, estimated.relevance), weighed, config)
-
+        judged = graded(shown, estimated.relevance)
         contents = read_contents(target, counts.ids()) if target and request.needs_engine_ids(config) else None
-        written = forms.write(request, judged, weighed, source, contents)
+        written = forms.write_graded(request, judged, source, contents)
 
-    return JudgmentsResult(
-        output=str(request.output),
+    return replace(
+        result,
         queries=len(written.rows["query"].unique()),
         pairs=len(written.rows),
-        estimator=estimator,
         alpha=estimated.alpha,
-        notes=[*map(str, findings.in_logs(counts)), *map(str, findings.in_signal(weighed)), *written.notes],
-        withheld=judged.withheld,
+        notes=[*result.notes, *written.notes],
+        unjudged=shareable.pairs - len(judged),
     )

@@ -13,11 +13,9 @@ import pyarrow as pa
 from es_rank.catalogue.contents import Contents
 from es_rank.dsl import Json, without
 from es_rank.judging import csv_files
-from es_rank.judging.judgments import Judgments
 from es_rank.judging.request import Request
 from es_rank.judging.vectors import Vectors
 from es_rank.offline.bodies import body_for
-from es_rank.signals.weigh import Weighed
 from es_rank.tables.database import Table, statement
 
 _WEIGHT_COLUMNS = ("date", "query", "doc_id", "position", "clicked", "propensity", "weight")
@@ -33,16 +31,12 @@ class Written(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def write(
-    request: Request, judgments: Judgments, weighed: Weighed, vectors: Vectors, contents: Contents | None
-) -> Written:
+def write_graded(request: Request, rows: pa.Table, vectors: Vectors, contents: Contents | None) -> Written:
     """`contents` is for a form that names documents as the engine does."""
-    path, rows = request.output, judgments.rows
+    path = request.output
     match request.form:
         case "csv":
             csv_files.write_csv(path, rows.column_names, (row.values() for row in _each(rows)))
-        case "weights":
-            _write_weights(path, weighed.cells, judgments.common_queries)
         case "quepid":
             return _write_quepid(path, rows)
         case "workbench":
@@ -56,8 +50,8 @@ def write(
     return Written(rows)
 
 
-def _write_weights(path: Path, cells: Table, common_queries: Table) -> None:
-    impressions = statement("judging/impression_weights", cells=cells, common_queries=common_queries)
+def write_weights(path: Path, cells: Table) -> None:
+    impressions = statement("judging/impression_weights", cells=cells)
     csv_files.write_csv(path, _WEIGHT_COLUMNS, cells.database.stream(impressions))
 
 

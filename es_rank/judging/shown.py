@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from es_rank.errors import LogError
 from es_rank.judging.estimators import Cells
-from es_rank.signals.examination import UNKNOWN_POSITION
-from es_rank.signals.weigh import Weighed
+from es_rank.signals.examination import UNKNOWN_POSITION, Curve
+from es_rank.tables.database import Table
 
 HELD_OUT = 0.25  # of the days: the latest, on which IPSsim chooses its α
 
@@ -18,7 +17,7 @@ HELD_OUT = 0.25  # of the days: the latest, on which IPSsim chooses its α
 class Shown:
     """Pairs are numbered in order of query and id. Each property has a value for each pair."""
 
-    pairs: pa.Table  # query, doc_id
+    pairs: pa.Table  # query, doc_id, is_common
     cells: Cells
     is_held_out: np.ndarray  # of each cell
     examined: np.ndarray  # by position, from UNKNOWN_POSITION
@@ -45,28 +44,29 @@ class Shown:
 
     @cached_property
     def mean_positions(self) -> np.ndarray:
-        return np.asarray(self.cells.by_pair(self.cells.impressions * self.cells.position) / self.impressions)
+        """NaN for a pair whose position was never logged."""
+        placed = self.cells.only(self.cells.position != UNKNOWN_POSITION)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(placed.by_pair(placed.impressions * placed.position) / placed.by_pair(placed.impressions))
 
 
-def shown_pairs(weighed: Weighed) -> Shown:
-    database = weighed.cells.database
+def shown_pairs(rows: Table, curve: Curve) -> Shown:
+    database = rows.database
     held_out_after = database.value(
-        f"SELECT coalesce(quantile_disc(day, ?), 0) FROM (SELECT DISTINCT day FROM {weighed.cells})", 1 - HELD_OUT
+        f"SELECT coalesce(quantile_disc(day, ?), 0) FROM (SELECT DISTINCT day FROM {rows})", 1 - HELD_OUT
     )
     with database.dropping_new_tables():
         table = database.derive(
             "judging/judged_cells",
-            cells=weighed.cells,
+            cells=rows,
             held_out_after=held_out_after,
             unknown_position=UNKNOWN_POSITION,
         )
         # In a fixed order, so that the same logs give the same sums to the last digit.
         found = database.arrays(f"SELECT pair, position, is_held_out, impressions, clicks FROM {table} ORDER BY ALL")
-        pairs = database.arrow(f"SELECT query, doc_id FROM {table} GROUP BY pair, query, doc_id ORDER BY pair")
-    if not len(pairs):
-        raise LogError("Judgments need impressions with their queries, and these logs have none. Log page.impressions.")
+        pairs = database.arrow(f"SELECT DISTINCT ON (pair) query, doc_id, is_common FROM {table} ORDER BY pair")
     cells = Cells(found["pair"], found["position"], found["impressions"], found["clicks"])
-    return Shown(pairs, cells, found["is_held_out"], weighed.curve.at(np.arange(cells.position.max() + 1)))
+    return Shown(pairs, cells, found["is_held_out"], curve.at(np.arange(cells.position.max() + 1)))
 
 
 def _numbered(names: pa.ChunkedArray) -> np.ndarray:

@@ -21,7 +21,11 @@ def shop(module_shop):
 
 
 def by_one_person():
-    return [event(f"own-{day}", "7", user="jane", query=PRIVATE, time=f"2026-03-{day}T10:00Z") for day in range(10, 20)]
+    return [
+        event(f"own-{day}", "7", action, user="jane", query=PRIVATE, time=f"2026-03-{day}T10:00Z")
+        for day in range(10, 20)
+        for action in ("impression", "click")
+    ]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -37,9 +41,8 @@ def test_judgments_withhold_a_query_that_too_few_people_used(shop, tmp_path, for
 
 
 def test_judgments_say_when_every_query_is_withheld(shop, tmp_path):
-    rows = by_one_person()
     with pytest.raises(LogError, match="min_people"):
-        es_rank.judgments(shop.log([*rows, rows[0] | {"action": "click"}]), tmp_path / "out")
+        es_rank.judgments(shop.log(by_one_person()), tmp_path / "out")
 
 
 def test_tune_names_a_rare_query_only_from_the_users_own_judgments(shop, tmp_path):

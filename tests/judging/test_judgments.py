@@ -7,7 +7,8 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 import es_rank
-from es_rank import Config, ConfigError
+from es_rank import Config, ConfigError, LogError
+from es_rank.cli.printing import as_text
 from es_rank.judging import similarity
 from tests.support.logs import count, searches, write_csv, write_jsonl
 from tests.support.tuning import BODY, tuning_log
@@ -59,8 +60,8 @@ def test_an_impression_with_no_position_counts_as_the_average_one(tmp_path):
     assert {row["propensity"] for row in weights if row["doc_id"] == "c"} == {"0.75"}
 
 
-def test_one_lucky_click_is_uncertain_and_no_winner(tmp_path):
-    _, rows = judged(tmp_path, [*ROWS, count("e", 1, 1, position=9)])
+def test_a_few_lucky_clicks_are_uncertain_and_no_winner(tmp_path):
+    _, rows = judged(tmp_path, [*ROWS, count("e", 3, 3, position=9)])
     assert relevance(rows)["e"] < relevance(rows)["b"]
     assert float(rows[-1]["standard_error"]) > 10 * float(rows[1]["standard_error"])
 
@@ -157,14 +158,14 @@ def test_the_other_forms(tmp_path):
 
 @pytest.mark.parametrize("form", ["csv", "quepid", "weights"])
 def test_no_query_becomes_a_formula(tmp_path, form):
-    _, rows = judged(tmp_path, [count("=1+1", 3, 1, query=f"{sign}cmd|x") for sign in "=+-@"], form=form)
+    _, rows = judged(tmp_path, [count("=1+1", 9, 3, query=f"{sign}cmd|x") for sign in "=+-@"], form=form)
     assert {row["query"] for row in rows} == {f"'{sign}cmd|x" for sign in "=+-@"}
     assert all("'=1+1" in row.values() for row in rows)
 
 
 @pytest.mark.parametrize("form", ["csv", "quepid", "weights"])
 def test_no_formula_follows_a_semicolon_or_a_tab(tmp_path, form):
-    judged(tmp_path, [count("a\t=1+1", 3, 1, query="b;=1+1;"), count("c;@x", 3, 1, query='d;"=1')], form=form)
+    judged(tmp_path, [count("a\t=1+1", 9, 3, query="b;=1+1;"), count("c;@x", 9, 3, query='d;"=1')], form=form)
     cells = re.split(r"[;\t\n]", (tmp_path / "out").read_text())
     assert not [cell for cell in cells if cell.lstrip('"').startswith(("=", "@"))]
 
@@ -195,3 +196,35 @@ def test_tune_reads_workbench_ids_back(tmp_path, new_shop, client):
     es_rank.judgments(log, out, form="workbench", client=client, index=shop.name, config=config)
     assert '"id-7"' in out.read_text()
     assert es_rank.tune(client, shop.name, log, body=BODY, judgments=out, config=config).changes.keys() == {"w_query"}
+
+
+@pytest.mark.parametrize("form", ["csv", "quepid", "workbench", "svmlight"])
+def test_thin_pairs_are_left_unjudged_and_counted(tmp_path, form):
+    thin = [count("unseen", 2, 0), count("lucky", 2, 2), count("deep", 40, 0, position=30)]
+    log = write_csv(tmp_path / "log.csv", [*ROWS, *thin, count("proven", 9, 4, position=9)])
+    result = es_rank.judgments(log, tmp_path / "out", form=form)
+    assert re.findall("unseen|lucky|deep|proven", (tmp_path / "out").read_text()) == ["proven"]
+    assert (result.pairs, result.unjudged) == (5, 3)
+    assert "too little evidence: 3." in as_text("judgments", result)
+
+
+def test_logs_with_only_thin_pairs_are_refused_but_still_give_weights(tmp_path):
+    rows = [count("a", 3, 1), count("b", 3, 0)]
+    with pytest.raises(LogError, match="enough evidence"):
+        judged(tmp_path, rows)
+    result, weights = judged(tmp_path, rows, form="weights")
+    assert (len(weights), result.pairs, result.unjudged) == (6, 2, 0)
+
+
+def test_a_pair_with_no_click_is_not_graded_on_its_look_alikes(tmp_path):
+    vectors = [{"doc_id": key, "vector": [0, 1] if key in "be" else [n, -n]} for n, key in enumerate("abcde", 1)]
+    options = {"estimator": "mips", "vectors": write_jsonl(tmp_path / "vectors.jsonl", vectors)}
+    _, rows = judged(tmp_path, [*ROWS, count("e", 25, 0)], **options)
+    grades = {row["doc_id"]: int(row["grade"]) for row in rows}
+    assert (grades["b"], grades["e"]) == (3, 1)
+    assert relevance(rows)["e"] < relevance(rows)["b"] / 2
+
+
+def test_the_mean_position_is_of_known_positions(tmp_path):
+    rows = [count("a", 100, 20, position=4), count("a", 300, 20, position=None), count("b", 100, 9, position=None)]
+    assert [row["mean_position"] for row in judged(tmp_path, rows)[1]] == ["4.0", ""]

@@ -25,7 +25,7 @@ FieldName = Annotated[str, Field(min_length=1)]
 Action = Literal["impression", "click", "add_to_cart", "purchase", "ignore"]
 Column = Literal[
     "timestamp", "search_id", "query", "doc_id", "position", "action", "clicked",
-    "impressions", "clicks", "user_id", "session_id", "model_version", "slot",
+    "impressions", "clicks", "user_id", "session_id", "model_version", "slot", "scope", "swapped", "propensity",
 ]  # fmt: skip
 
 

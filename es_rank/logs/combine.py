@@ -10,7 +10,7 @@ from es_rank.tables.database import Table
 def daily(votes: Votes[Table], sources: Disjoint) -> Table:
     database = votes.daily.database
     table = database.create("daily", f"FROM {votes.daily}")
-    database.append(table, logs_sql("combine/tallies_daily", tallies=sources.tallies, queries=sources.showings.queries))
+    database.append(table, logs_sql("combine/tallies_daily", tallies=sources.tallies, wording=sources.showings.wording))
     database.append(table, f"SELECT * EXCLUDE (file) FROM {sources.rollups.daily}")
     return table
 

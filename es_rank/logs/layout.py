@@ -23,6 +23,7 @@ _MAX_JSON_DEPTH = 8
 _MAX_SEGMENTS = 20
 _NAMES_QUOTED, _CHARACTERS_QUOTED = 20, 40  # in an error
 _ENGAGEMENT = ("action", "clicked", "clicks")
+_MAY_START_LATER = ("search_id", "query", "position", "user_id", "session_id", "scope", "slot", "swapped", "propensity")
 _OTHER_NAMES = {
     "timestamp": ("date", "time"),
     "search_id": ("query_id",),
@@ -132,7 +133,7 @@ def _of_json(text: str, config: Config) -> Layout:
     shape = _shape(columns, pointers, config)
     columns |= _segments(shape, columns, pointers)
     # JSON may leave out an empty key for longer than the start that we read.
-    later = {name: f"/{name}" for name in ("search_id", "query", "position", "user_id", "session_id")}
+    later = {name: f"/{name}" for name in _MAY_START_LATER}
     return Layout("json", shape, later | {ours: pointers[theirs] for ours, theirs in columns.items()}, root=root)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from es_rank.logs.queries import Queries
+from es_rank.logs.queries import Wording
 from es_rank.logs.reduce import Showings
 from es_rank.logs.rows import Rollups
 from es_rank.logs.sql import HOURS_PER_DAY, day_of, hour_of, logs_sql
@@ -57,7 +57,7 @@ class _Span:
 
 def remove_overlaps(showings: Showings[Table], tallies: Table, rollups: Rollups) -> Disjoint:
     sources = _choose_between_rollups_and_logs(showings, tallies, rollups)
-    return _merge_shared_tallies(sources, showings.queries)
+    return _merge_shared_tallies(sources, showings.wording)
 
 
 def _choose_between_rollups_and_logs(showings: Showings[Table], tallies: Table, rollups: Rollups) -> Disjoint:
@@ -127,17 +127,17 @@ def _without_spans(rollups: Rollups, spans: list[_Span]) -> Rollups:
     )
 
 
-def _merge_shared_tallies(sources: Disjoint, queries: Queries[Table]) -> Disjoint:
+def _merge_shared_tallies(sources: Disjoint, wording: Wording[Table]) -> Disjoint:
     """Only rows at a time that several files share can be in two of them, so only those are compared."""
     tallies, database = sources.tallies, sources.tallies.database
     times = database.create("times", f"SELECT ms FROM {tallies} GROUP BY ms HAVING min(file) <> max(file)")
     cells = database.create(
-        "shared_cells", logs_sql("overlaps/shared_cells", tallies=tallies, shared_times=times, queries=queries)
+        "shared_cells", logs_sql("overlaps/shared_cells", tallies=tallies, shared_times=times, wording=wording)
     )
-    columns = "ms, query, doc_id, position, impressions, clicks"
+    columns = "ms, query, scope, doc_id, position, slot, swapped, propensity, segment, impressions, clicks"
     merged = database.view(
         "tallies",
         f"SELECT {columns} FROM {tallies} ANTI JOIN {times} USING (ms) UNION ALL SELECT {columns} FROM {cells}",
     )
-    days = {day for (day,) in database.rows(f"SELECT DISTINCT {day_of('ms')} FROM {cells} WHERE merged")}
+    days = {day for (day,) in database.rows(f"SELECT DISTINCT {day_of('ms')} FROM {cells} WHERE disputed")}
     return replace(sources, tallies=merged, overlapping_days=sources.overlapping_days | days)

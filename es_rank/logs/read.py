@@ -45,7 +45,7 @@ class FilesRead:
 
 @dataclass(frozen=True)
 class Read:
-    rows: Rows  # with none skipped, positions from 1, and a search for every event
+    rows: Rows  # with none skipped, positions from 1, and a search or a person for every event
     files: FilesRead
     repeated_tallies: int  # removed as copies of another row in their file
 
@@ -80,7 +80,7 @@ def read(database: Database, files: Iterable[LogFile], config: Config) -> Read:
     id_fields = sum((Counter(file.id_fields) for file in loaded), Counter[str]())
     without_ids = database.value(logs_sql("read/searches_without_ids", events=rows.events, hits=rows.hits))
 
-    if database.value(f"SELECT count(*) - count(search) FROM {rows.events}"):
+    if database.value(f"SELECT count(*) - count(coalesce(search, person)) FROM {rows.events}"):
         database.execute(logs_sql("read/fill_search_ids", events=rows.events))
     repeated_tallies = database.value(logs_sql("read/drop_repeated_tallies", tallies=rows.tallies))
     return Read(rows, FilesRead(summaries, not_logs, skipped.other_actions, id_fields, without_ids), repeated_tallies)

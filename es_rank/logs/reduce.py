@@ -7,18 +7,21 @@ from dataclasses import dataclass
 from typing import Generic
 
 from es_rank.config import Config
-from es_rank.logs.queries import Queries, number_queries
+from es_rank.logs.queries import Wording, number_wording
 from es_rank.logs.rows import Rows
-from es_rank.logs.sql import Handle, Tables, logs_sql
+from es_rank.logs.sql import CLICK, Handle, Tables, converted, logs_sql
+from es_rank.logs.ties import tie_clicks, tie_conversions
 from es_rank.stored.days import MS_PER_HOUR
 from es_rank.tables.database import Table
 
 
 @dataclass(frozen=True)
 class Showings(Generic[Handle]):
-    rows: Handle  # search, doc, kinds, ms, person, query, position, version, slot
+    # search, doc, kinds, ms, person, query, scope, position, version, slot, swapped, propensity, and whether anything
+    # was `shown` in its search
+    rows: Handle
     documents: Handle  # the doc_id of each `doc`, which is its hash
-    queries: Queries[Handle]
+    wording: Wording[Handle]
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def reduce(rows: Rows, config: Config) -> Reduced:
     """Nothing that it returns needs `rows.events` or `rows.hits` any more."""
     database = rows.events.database
     events = identify(database, rows.events, rows.hits if rows.hits.count() else None)
-    showings = to_showings(database, events, number_queries(rows), config)
+    showings = to_showings(database, events, number_wording(rows), config)
     user_ids = database.create(
         "user_ids",
         f"""SELECT person, user_id FROM {rows.events} WHERE person = person_of(user_id)
@@ -63,14 +66,22 @@ def identify(tables: Tables[Handle], events: Handle, hits: Handle | None) -> Han
     return tables.view("identified", logs_sql("reduce/identified", events=events, hits=hits))
 
 
-def to_showings(tables: Tables[Handle], events: Handle, queries: Queries[Handle], config: Config) -> Showings[Handle]:
+def to_showings(tables: Tables[Handle], events: Handle, wording: Wording[Handle], config: Config) -> Showings[Handle]:
     window_ms = int(config.attribution_hours * MS_PER_HOUR)
     documents = tables.create("documents", logs_sql("reduce/documents", events=events))
-    conversions = tables.create("conversions", logs_sql("reduce/conversions", events=events, window_ms=window_ms))
-    rows = tables.create(
-        "showings", logs_sql("reduce/showings", events=events, conversions=conversions, queries=queries)
-    )
-    return Showings(rows, documents, queries)
+    searches = tables.create("searches", logs_sql("reduce/searches", events=events, wording=wording))
+    placed = tables.view("placed", logs_sql("reduce/placed", events=events, searches=searches, wording=wording))
+    # Most logs need neither step.
+    settled = f"(SELECT id FROM {searches} WHERE shown AND NOT reused) AS settled"
+    if _any(tables, f"{events} ANTI JOIN {settled} ON search = id WHERE kinds = {CLICK}"):
+        placed = tie_clicks(tables, placed, window_ms)
+    if _any(tables, f"{events} WHERE {converted('kinds')}"):
+        placed = tie_conversions(tables, placed, window_ms)
+    return Showings(tables.create("showings", logs_sql("reduce/showings", events=placed)), documents, wording)
+
+
+def _any(tables: Tables[Handle], rows: str) -> bool:
+    return bool(tables.value(f"SELECT count(*) FROM {rows}"))
 
 
 def _actions_in(table: Table) -> int:

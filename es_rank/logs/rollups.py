@@ -14,7 +14,13 @@ from es_rank.logs.sql import Handle, logs_sql
 from es_rank.rendering import sql_text
 from es_rank.tables.database import Database, Table
 
-FORMAT = 1
+FORMAT = 2
+# By format, the columns that not every format stores under these names.
+_VARYING = {
+    1: """NULL AS scope, false AS swapped, NULL AS engaged_impressions, 1 AS propensity, crowd AS viewer_bits,
+          fans AS clicker_bits, CASE WHEN carts + purchases > 0 THEN fans ELSE 0 END AS buyer_bits""",
+    2: "scope, swapped, engaged_impressions, propensity, viewer_bits, clicker_bits, buyer_bits",
+}
 _DAY = "date - DATE '1970-01-01'"
 
 
@@ -51,15 +57,17 @@ def load(file: LogFile, number: int, into: Rollups) -> int:
     database = into.daily.database
     stored = f"read_parquet({sql_text(file.pattern)}, hive_partitioning = false)"
     found = database.value(f"SELECT max({ROLLUP_COLUMN}) FROM {stored}")
-    if found is not None and found != FORMAT:
-        raise LogError(f"it is a rollup of format {found}, and this es_rank reads {FORMAT}. Upgrade es_rank")
+    if found is None:
+        return 0
+    if found not in _VARYING:
+        raise LogError(f"it is a rollup of format {found}, and this es_rank reads up to {FORMAT}. Upgrade es_rank")
     database.append(
         into.spans, f"SELECT DISTINCT {number} AS file, {_DAY} AS day, first_ms, last_ms, hour_rows FROM {stored}"
     )
     return database.append(
         into.daily,
         f"""SELECT {number} AS file, {_DAY} AS day, query, doc_id, position, version, slot, searched,
-                   impressions, clicks, carts, purchases, crowd AS viewer_bits, fans AS clicker_bits
+                   impressions, clicks, carts, purchases, {_VARYING[found]}
             FROM {stored}""",
     )
 

@@ -1,7 +1,8 @@
 """The tables into which logs of every layout are read.
 
-`file` is a file's place among those read. `search`, `person` and `version` are hashes of the logged ids. Rows with one
-`file` and `application` count their positions from the same base. `user_id` is kept only for personalisation.
+`file` is a file's place among those read. `search`, `person`, `session` and `version` are hashes of the logged ids.
+Rows with one `file` and `application` count their positions from the same base. `propensity` is NULL for 1. `user_id`
+is kept only for personalisation.
 """
 
 from dataclasses import dataclass
@@ -19,15 +20,16 @@ class Reason(IntEnum):
 
 
 _SKIPPED = "skipped STRUCT(reason TINYINT, detail VARCHAR)"
-_EVENTS = f"""file INTEGER, application BIGINT, ms BIGINT, search BIGINT, person BIGINT, query VARCHAR, doc_id VARCHAR,
-    position INTEGER, kinds TINYINT, version BIGINT, slot TINYINT, user_id VARCHAR, {_SKIPPED}"""
-_HITS = """ms BIGINT, search BIGINT, person BIGINT, query VARCHAR, doc_id VARCHAR, position INTEGER, user_id VARCHAR,
-    lacks_ids BOOLEAN"""
+_PRESENTATION = "scope VARCHAR, slot TINYINT, swapped BOOLEAN, propensity DOUBLE"
+_EVENTS = f"""file INTEGER, application BIGINT, ms BIGINT, search BIGINT, person BIGINT, session BIGINT, query VARCHAR,
+    doc_id VARCHAR, position INTEGER, kinds TINYINT, version BIGINT, {_PRESENTATION}, user_id VARCHAR, {_SKIPPED}"""
+_HITS = """file INTEGER, ms BIGINT, search BIGINT, person BIGINT, session BIGINT, query VARCHAR, doc_id VARCHAR,
+    position INTEGER, user_id VARCHAR, lacks_ids BOOLEAN"""
 _TALLIES = f"""file INTEGER, application BIGINT, ms BIGINT, query VARCHAR, doc_id VARCHAR, position INTEGER,
-    impressions BIGINT, clicks BIGINT, segment BIGINT, label BIGINT, {_SKIPPED}"""
-_ROLLUPS = """file INTEGER, day INTEGER, query VARCHAR, doc_id VARCHAR, position INTEGER, version BIGINT, slot TINYINT,
-    searched BOOLEAN, impressions BIGINT, clicks BIGINT, carts BIGINT, purchases BIGINT,
-    viewer_bits BIGINT, clicker_bits BIGINT"""
+    {_PRESENTATION}, impressions BIGINT, clicks BIGINT, segment BIGINT, label BIGINT, {_SKIPPED}"""
+_ROLLUPS = f"""file INTEGER, day INTEGER, query VARCHAR, doc_id VARCHAR, position INTEGER, version BIGINT,
+    {_PRESENTATION}, searched BOOLEAN, impressions BIGINT, engaged_impressions BIGINT, clicks BIGINT, carts BIGINT,
+    purchases BIGINT, viewer_bits BIGINT, clicker_bits BIGINT, buyer_bits BIGINT"""
 _ROLLUP_SPANS = "file INTEGER, day INTEGER, first_ms BIGINT, last_ms BIGINT, hour_rows BIGINT[]"
 
 

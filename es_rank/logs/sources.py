@@ -43,8 +43,12 @@ class Period(NamedTuple):
 class Counts:
     """What the logs hold."""
 
-    # A row for each day, query, doc_id, position, version, slot and searched, with its impressions, clicks, carts and
-    # purchases. viewer_bits and clicker_bits have one of 62 bits set for each person who saw or chose it.
+    # Rows that add up, by day, query, scope, doc_id, position, version, slot, swapped and searched. Each has:
+    # - impressions, clicks, carts and purchases;
+    # - engaged_impressions, those of visits in which something was chosen, or NULL where the logs cannot tell;
+    # - propensity, the harmonic mean over its impressions;
+    # - viewer_bits, clicker_bits and buyer_bits, with one of 62 bits set for each person who saw it, chose it, or
+    #   carted or bought it.
     daily: Table
     person_clicks: Table  # user_id, doc_id, ms, position
     files: FilesRead

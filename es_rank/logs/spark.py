@@ -17,7 +17,7 @@ from es_rank.errors import LogError
 from es_rank.logs import rollups
 from es_rank.logs.files import LogFile
 from es_rank.logs.findings import hit_lists_without_ids, malformed_rows
-from es_rank.logs.queries import Queries, number_queries
+from es_rank.logs.queries import Numbered, Wording, number_wording
 from es_rank.logs.read import read
 from es_rank.logs.reduce import identify, to_showings
 from es_rank.logs.rows import Rows
@@ -41,12 +41,16 @@ _TASK_OUTPUT = pa.schema(
         "ms": pa.int64(),
         "search": pa.int64(),
         "person": pa.int64(),
+        "session": pa.int64(),
         "query": pa.string(),
+        "scope": pa.string(),
         "doc_id": pa.string(),
         "position": pa.int32(),
         "kinds": pa.int8(),
         "version": pa.int64(),
         "slot": pa.int8(),
+        "swapped": pa.bool_(),
+        "propensity": pa.float64(),
         "lacks_ids": pa.bool_(),
         "message": pa.string(),
     }
@@ -70,6 +74,9 @@ class _SparkTables:
 
     def view(self, label: str, selection: str) -> str:
         return self.put(label, self.select(selection))
+
+    def value(self, sql: str) -> Any:
+        return self.select(sql).first()[0]
 
     def create(self, label: str, selection: str) -> str:
         # A checkpoint is computed once however often it is read, and keeps Spark's plans short.
@@ -105,10 +112,8 @@ def write_rollup(spark: Any, files: list[LogFile], config: Config, output: Path)
         hits = None if hit_rows.isEmpty() else tables.put("hits", hit_rows)
         if hits:
             notes += _notes_on_hits(tables, events, hits)
-        # The tasks have normalised the queries already, so here a query's number is its text.
-        texts = tables.put("queries", rows.selectExpr("query", "query AS spelling", "query AS text").distinct())
-
-        showings = to_showings(tables, identify(tables, events, hits), Queries(spellings=texts, texts=texts), config)
+        wording = Wording(_numbered(tables, rows, "query"), _numbered(tables, rows, "scope"))
+        showings = to_showings(tables, identify(tables, events, hits), wording, config)
         votes = count_votes(tables, showings)
         stored = tables.select(rollups.stored_form(votes.daily, votes.spans))
         # One file holds each day whole, as it would in a rollup made on one machine.
@@ -118,9 +123,16 @@ def write_rollup(spark: Any, files: list[LogFile], config: Config, output: Path)
     return notes
 
 
+def _numbered(tables: _SparkTables, rows: Any, column: str) -> Numbered[str]:
+    """The tasks have normalised it already, so here a text is its own number."""
+    names = (f"{column} AS {name}" for name in ("number", "spelling", "text"))
+    texts = tables.put("texts", rows.selectExpr(*names).distinct().localCheckpoint())
+    return Numbered(spellings=texts, texts=texts)
+
+
 def _notes_on_hits(tables: _SparkTables, events: str, hits: str) -> list[str]:
     """Counted here, because a search's impression events may be in another task's file."""
-    (searches,) = tables.select(logs_sql("read/searches_without_ids", events=events, hits=hits)).first()
+    searches = tables.value(logs_sql("read/searches_without_ids", events=events, hits=hits))
     return [str(hit_lists_without_ids(searches))] if searches else []
 
 
@@ -145,16 +157,18 @@ def _check_dated_events(file: LogFile, rows: Rows) -> None:
 
 
 def _task_rows(rows: Rows) -> str:
-    """Events and hits in the columns of _TASK_OUTPUT, with their queries normalised."""
-    queries = number_queries(rows)
+    """Events and hits in the columns of _TASK_OUTPUT, with their queries and scopes normalised."""
+    wording = number_wording(rows)
     return f"""
-        SELECT part::TINYINT AS part, ms, search, person, q.text AS query, doc_id, position, kinds, version, slot,
-               lacks_ids, NULL::VARCHAR AS message
+        SELECT part::TINYINT AS part, ms, search, person, session, q.text AS query, s.text AS scope, doc_id,
+               position, kinds, version, slot, swapped, propensity, lacks_ids, NULL::VARCHAR AS message
         FROM (
           SELECT *, {_Part.EVENT:d} AS part FROM {rows.events}
           UNION ALL BY NAME SELECT *, {_Part.HIT:d} AS part FROM {rows.hits}
         ) r
-        LEFT JOIN {queries.spellings} s ON r.query = s.spelling LEFT JOIN {queries.texts} q ON s.query = q.query"""
+        LEFT JOIN (FROM {wording.queries.spellings} JOIN {wording.queries.texts} USING (number)) q ON query = q.spelling
+        LEFT JOIN (FROM {wording.scopes.spellings} JOIN {wording.scopes.texts} USING (number)) s ON scope = s.spelling
+    """
 
 
 def _message(part: _Part, text: str) -> pa.RecordBatch:

@@ -5,6 +5,7 @@ Times are milliseconds (`ms`) and days are days, both since 1970 in UTC.
 
 from typing import Any, Protocol, TypeVar
 
+from es_rank.rendering import sql_text
 from es_rank.stored.days import MS_PER_DAY, MS_PER_HOUR
 from es_rank.stored.model import SLOTS
 from es_rank.tables.database import statement
@@ -19,6 +20,10 @@ PURCHASE = 8
 HOURS_PER_DAY = MS_PER_DAY // MS_PER_HOUR
 # Each person sets one of this many bits in a count: enough to tell that several took part, and not who.
 PERSON_BITS = 62
+# The impressions of one search are logged within this time.
+SEARCH_MS = MS_PER_HOUR
+# How programs spell a missing value.
+PLACEHOLDERS = ("null", "none", "nan", "na", "n/a", "#n/a", "\\n", "-", "undefined", "(not set)")
 
 # A handle on a table, which prints as its name: a Table here, or a view's name on Spark.
 Handle = TypeVar("Handle")
@@ -31,6 +36,8 @@ class Tables(Protocol[Handle_co]):
     def create(self, label: str, selection: str) -> Handle_co: ...
 
     def view(self, label: str, selection: str) -> Handle_co: ...
+
+    def value(self, sql: str) -> Any: ...
 
 
 def day_of(ms: str) -> str:
@@ -61,6 +68,16 @@ def converted(kinds: str) -> str:
     return f"({kinds} >= {ADD_TO_CART})"
 
 
+def placeholder(text: str) -> str:
+    """Whether it reads as a missing value."""
+    return f"(lower({text}) IN ({', '.join(map(sql_text, PLACEHOLDERS))}))"
+
+
+def made_up_id(*values: str) -> str:
+    """A search's number, from these values."""
+    return f"CAST(abs(hash({', '.join(values)}) % {2**62}) AS BIGINT)"
+
+
 _TERMS = {
     "IGNORE": IGNORE,
     "IMPRESSION": IMPRESSION,
@@ -69,6 +86,8 @@ _TERMS = {
     "PURCHASE": PURCHASE,
     "SLOTS": SLOTS,
     "ORGANIC": SLOTS.index("organic"),
+    "SORTED": SLOTS.index("sorted"),
+    "SEARCH_MS": SEARCH_MS,
     "MS_PER_DAY": MS_PER_DAY,
     "HOURS_PER_DAY": HOURS_PER_DAY,
     "PERSON_BITS": PERSON_BITS,
@@ -78,6 +97,8 @@ _TERMS = {
     "searched": searched,
     "engaged": engaged,
     "converted": converted,
+    "placeholder": placeholder,
+    "made_up_id": made_up_id,
 }
 
 

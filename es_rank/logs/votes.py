@@ -1,4 +1,4 @@
-"""The fourth stage: showings as votes, one for each person, query, document and day, and none for a bot.
+"""The fourth stage: showings as votes, one for each person, query, scope, document and day, and none for a bot.
 
 `count_votes` runs on Spark too, so its templates keep to plain SQL.
 """
@@ -10,7 +10,7 @@ from es_rank.logs.reduce import Showings
 from es_rank.logs.sql import Handle, Tables, logs_sql
 from es_rank.tables.database import Table
 
-# A person's day is a bot's when it passes one of these limits and is far above that day's median too.
+# A person's day is a bot's when it passes one of these limits and is far above that day's median clicker's too.
 BOT_LIMITS = {"max_shown": 2000, "max_engaged": 100, "max_repeats": 10, "times_typical": 10}
 
 
@@ -24,7 +24,7 @@ class Votes(Generic[Handle]):
 def count_votes(tables: Tables[Handle], showings: Showings[Handle]) -> Votes[Handle]:
     people = tables.create("people", logs_sql("votes/people", showings=showings.rows, **BOT_LIMITS))
     daily = logs_sql(
-        "votes/daily", showings=showings.rows, people=people, documents=showings.documents, queries=showings.queries
+        "votes/daily", showings=showings.rows, people=people, documents=showings.documents, wording=showings.wording
     )
     spans = logs_sql("votes/spans", showings=showings.rows)
     return Votes(people, tables.view("votes", daily), tables.view("vote_spans", spans))

@@ -188,10 +188,10 @@ def test_one_database_counts_many_times_silently_and_keeps_only_the_results(tmp_
     assert not caplog.records
 
 
-def test_the_columns_of_a_rollup_are_those_of_format_1(tmp_path):
+def test_the_columns_of_a_rollup_are_those_of_format_2(tmp_path):
     stored = pq.read_table(es_rank.rollup(write_csv(tmp_path / "log.csv", BASE), tmp_path / "rolled.parquet").output)
     assert " ".join(stored.column_names) == (
-        "date query doc_id position version slot searched impressions clicks carts purchases crowd fans "
-        "first_ms last_ms hour_rows es_rank_rollup"
+        "date query scope doc_id position version slot swapped searched impressions engaged_impressions clicks carts "
+        "purchases propensity viewer_bits clicker_bits buyer_bits first_ms last_ms hour_rows es_rank_rollup"
     )
-    assert set(stored["es_rank_rollup"].to_pylist()) == {1}
+    assert set(stored["es_rank_rollup"].to_pylist()) == {2}

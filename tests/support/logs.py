@@ -68,3 +68,21 @@ def counted(*paths, **settings):
                       sum(carts * searched::INT), sum(purchases * searched::INT) FROM {daily}
                GROUP BY ALL ORDER BY ALL"""
         )
+
+
+def daily(columns, /, *paths, **settings):
+    """These columns and aggregates of the daily counts, in sorted rows."""
+    with scratch_database() as database:
+        counts = sources.count(database, paths, Config(**settings))
+        return database.rows(f"SELECT {columns} FROM {counts.daily} GROUP BY ALL ORDER BY ALL")
+
+
+def everything(*paths, **settings):
+    """All that the daily counts say, however their rows are split."""
+    return daily(
+        """day, query, scope, doc_id, position, version, slot, swapped, searched, sum(impressions),
+           sum(engaged_impressions), sum(clicks), sum(carts), sum(purchases), round(sum(impressions / propensity), 3),
+           bit_or(viewer_bits), bit_or(clicker_bits), bit_or(buyer_bits)""",
+        *paths,
+        **settings,
+    )

@@ -22,6 +22,7 @@ from es_rank.publish.settings import settings_for
 from es_rank.signals.weigh import weigh
 from es_rank.stored.days import When
 from es_rank.tables.database import scratch_database
+from es_rank.traffic.scopes import logged_scope, with_cells_in_scope
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,14 @@ def judgments(
     client: Any = None,
     index: str | None = None,
     body: Any = None,
+    scope: str | None = None,
     config: Config | None = None,
     now: When = None,
 ) -> JudgmentsResult:
     """Judge every result that has enough evidence. One shown too little, or never, is left out.
 
-    A query that fewer than `min_people` used informs the estimates, and is not written.
+    Scopes are judged apart, and `scope` asks for one only.
+    A query that fewer than `min_people` used in its scope informs the estimates, and is not written.
     Similarity comes from a `vectors` file (doc_id, and vector or text), or from a `field` of the index.
     """
     request = Request(Path(output), estimator, form, similarity, vectors, field, body)
@@ -67,7 +70,8 @@ def judgments(
     with scratch_database() as database:
         counts = count(database, logs, config, Engine(client) if client else None)
         request.check_overwrites_no_log(counts)
-        weighed = weigh(counts, config, now)
+        scope = logged_scope(counts.daily, scope)
+        weighed = with_cells_in_scope(weigh(counts, config, now), scope)
 
         shareable = shareable_part(weighed, config)
         result = JudgmentsResult(
@@ -82,14 +86,14 @@ def judgments(
             form=form,
         )
         if form == "weights":
-            forms.write_weights(request.output, shareable.cells)
+            forms.write_weights(request.output, shareable)
             return result
 
         shown, source = shown_pairs(shareable.cells, weighed.curve), Vectors(database, vectors, target, field)
         estimated = estimate(shown, request, source, config)
         judged = graded(shown, estimated.relevance)
         contents = read_contents(target, counts.ids()) if target and request.needs_engine_ids(config) else None
-        written = forms.write_graded(request, judged, source, contents)
+        written = forms.write_graded(request, judged, source, contents, has_scopes=shareable.has_scopes)
 
     return replace(
         result,

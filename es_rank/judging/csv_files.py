@@ -37,5 +37,5 @@ def write_quepid(path: Path, rows: Iterable[tuple[str, str, int]]) -> None:
 
 def _inert(column: str, cell: Any) -> Any:
     """Text that a spreadsheet would run gets an apostrophe. An id such as -5 is harmless, and stays whole."""
-    is_risky = isinstance(cell, str) and (column == "query" or not _PLAIN_ID.fullmatch(cell))
+    is_risky = isinstance(cell, str) and (column in ("query", "scope") or not _PLAIN_ID.fullmatch(cell))
     return _FORMULA.sub("'", cell) if is_risky else cell

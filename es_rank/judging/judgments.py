@@ -38,10 +38,11 @@ def graded(shown: Shown, relevance: np.ndarray) -> pa.Table:
             "relevance": relevance.round(5),
             "grade": np.rint(TOP_GRADE * np.minimum(relevance / top, 1)).astype(int),
             "standard_error": standard_error.round(5),
-            "impressions": shown.impressions.astype(int),
-            "clicks": shown.clicks.astype(int),
+            "impressions": shown.pairs["logged_impressions"],
+            "clicks": shown.clicks.round().astype(int),
             "examinations": shown.examinations.round(3),
             "mean_position": pa.array(shown.mean_positions.round(2), from_pandas=True),
+            "scope": shown.pairs["scope"],
         }
     ).filter(is_written)
 

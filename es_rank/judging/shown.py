@@ -6,29 +6,34 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from es_rank.errors import LogError
 from es_rank.judging.estimators import Cells
 from es_rank.signals.examination import UNKNOWN_POSITION, Curve
 from es_rank.tables.database import Table
+from es_rank.traffic.clickless import without_clickless
 
 HELD_OUT = 0.25  # of the days: the latest, on which IPSsim chooses its α
 
 
 @dataclass(frozen=True)
 class Shown:
-    """Pairs are numbered in order of query and id. Each property has a value for each pair."""
+    """Pairs are numbered in order of query, scope and id. Each property has a value for each pair.
 
-    pairs: pa.Table  # query, doc_id, is_common
+    To the estimators, a query in another scope is another query.
+    """
+
+    pairs: pa.Table  # query, scope, doc_id, is_common, query_number, logged_impressions
     cells: Cells
     is_held_out: np.ndarray  # of each cell
     examined: np.ndarray  # by position, from UNKNOWN_POSITION
 
     @cached_property
     def queries(self) -> np.ndarray:
-        return _numbered(self.pairs["query"])
+        return np.asarray(self.pairs["query_number"].to_numpy())
 
     @cached_property
     def documents(self) -> np.ndarray:
-        return _numbered(self.pairs["doc_id"])
+        return np.asarray(self.pairs["doc_id"].combine_chunks().dictionary_encode().indices.to_numpy())
 
     @cached_property
     def impressions(self) -> np.ndarray:
@@ -51,9 +56,10 @@ class Shown:
 
 
 def shown_pairs(rows: Table, curve: Curve) -> Shown:
-    database = rows.database
+    database, rows = rows.database, without_clickless(rows)
     held_out_after = database.value(
-        f"SELECT coalesce(quantile_disc(day, ?), 0) FROM (SELECT DISTINCT day FROM {rows})", 1 - HELD_OUT
+        f"SELECT coalesce(quantile_disc(day, ?), 0) FROM (SELECT DISTINCT day FROM {rows} WHERE impressions > 0)",
+        1 - HELD_OUT,
     )
     with database.dropping_new_tables():
         table = database.derive(
@@ -64,11 +70,11 @@ def shown_pairs(rows: Table, curve: Curve) -> Shown:
         )
         # In a fixed order, so that the same logs give the same sums to the last digit.
         found = database.arrays(f"SELECT pair, position, is_held_out, impressions, clicks FROM {table} ORDER BY ALL")
-        pairs = database.arrow(f"SELECT DISTINCT ON (pair) query, doc_id, is_common FROM {table} ORDER BY pair")
+        pairs = database.arrow(
+            f"""SELECT DISTINCT ON (pair) query, scope, doc_id, is_common, query_number, logged_impressions
+                FROM {table} ORDER BY pair"""
+        )
+    if not len(pairs):
+        raise LogError("No search in these logs has a click, so no result can be judged. Give more logs.")
     cells = Cells(found["pair"], found["position"], found["impressions"], found["clicks"])
     return Shown(pairs, cells, found["is_held_out"], curve.at(np.arange(cells.position.max() + 1)))
-
-
-def _numbered(names: pa.ChunkedArray) -> np.ndarray:
-    """Equal names get the same number, from 0 in order of appearance."""
-    return np.asarray(names.combine_chunks().dictionary_encode().indices.to_numpy())

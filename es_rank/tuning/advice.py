@@ -5,6 +5,7 @@ under each wider cap. A challenger is chosen on one sample and must win on anoth
 taken for gain.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -37,9 +38,10 @@ class Trial:
     high: float
     coverage: float
     unsupported: float  # the share of attention that would go to results which the sample says nothing about
+    is_supported: bool  # whether the sample says enough to act on the gain
 
     def wins_by(self, margin: float) -> bool:
-        return self.low > 0 and self.gain >= margin and self.unsupported <= MAX_UNSUPPORTED
+        return self.low > 0 and self.gain >= margin and self.is_supported
 
     def interval(self) -> str:
         return f"{self.gain:+.1%} (95% interval {self.low:+.1%} to {self.high:+.1%})"
@@ -55,7 +57,8 @@ class Advice:
     configured: Trial  # the user's settings
     best: Trial
     trials: list[Trial]
-    changed_queries: list[tuple[str, int]]  # with how many of the top ten are new
+    changed_queries: list[tuple[str, int]]  # with how many of the top ten are new, in the scope where most are
+    scope: str | None  # the one that was asked for
     notes: list[str]
 
 
@@ -68,11 +71,11 @@ class _Gain(NamedTuple):
 
 def advise(experiment: Experiment) -> Advice:
     replay, (served, launched, notes) = experiment.replay, experiment.served
-    usual, choosing = replay.attention(served), experiment.choosing
+    usual = replay.attention(served)
     worth, trials = {}, {}
     for setting in dict.fromkeys([*replay.settings(), served]):
         attention = replay.attention(setting)
-        worth[setting] = float(choosing.weights @ (attention * choosing.values).sum(axis=1))
+        worth[setting] = _earned(attention, experiment.choosing)
         trials[setting] = _trial(experiment, setting, attention, usual)
 
     usual_cap = max(Config().w_query, served.w_query, replay.current.w_query)
@@ -95,6 +98,7 @@ def advise(experiment: Experiment) -> Advice:
         best=best,
         trials=list(trials.values()),
         changed_queries=_most_changed(experiment, replay.attention(winner), usual),
+        scope=experiment.scope,
         notes=list(notes),
     )
 
@@ -115,15 +119,30 @@ def _winner(experiment: Experiment, worth: Mapping[Setting, float], usual_cap: f
 
 def _trial(experiment: Experiment, setting: Setting, attention: np.ndarray, usual: np.ndarray) -> Trial:
     sample = experiment.confirming
-    gain, weighted = _gain(attention, usual, sample), sample.weights[:, None] * attention
+    gain = _gain(attention, usual, sample)
+    low, unsupported = gain.value - Z_95 * gain.standard_error, _unsupported(attention, sample)
+    # Plain search explores nothing, so much of any other page is unknown. That is no bar to a gain which would stand
+    # even if the unknown results earned nothing.
+    guessed = _earned(attention * ~sample.supported, sample) / max(_earned(usual, sample), _TINY)
+    stands_anyway = low > guessed and _unsupported(usual, sample) <= MAX_UNSUPPORTED
     return Trial(
         setting=setting._asdict(),
         gain=gain.value,
-        low=gain.value - Z_95 * gain.standard_error,
+        low=low,
         high=gain.value + Z_95 * gain.standard_error,
         coverage=experiment.replay.coverage(attention),
-        unsupported=float(weighted[~sample.supported].sum() / max(weighted.sum(), _TINY)),
+        unsupported=unsupported,
+        is_supported=unsupported <= MAX_UNSUPPORTED or stands_anyway,
     )
+
+
+def _earned(attention: np.ndarray, sample: Sample) -> float:
+    return float(sample.weights @ (attention * sample.values).sum(axis=1))
+
+
+def _unsupported(attention: np.ndarray, sample: Sample) -> float:
+    weighted = sample.weights[:, None] * attention
+    return float(weighted[~sample.supported].sum() / max(weighted.sum(), _TINY))
 
 
 def _gain(attention: np.ndarray, usual: np.ndarray, sample: Sample) -> _Gain:
@@ -139,7 +158,7 @@ def _gain(attention: np.ndarray, usual: np.ndarray, sample: Sample) -> _Gain:
     else:
         counted = by_query[sample.weights > 0]
         variance = len(counted) * counted.var(ddof=1)
-    earned = max((sample.weights[:, None] * usual * sample.values).sum(), _TINY)
+    earned = max(_earned(usual, sample), _TINY)
     return _Gain(float(by_query.sum() / earned), float(np.sqrt(variance) / earned))
 
 
@@ -156,12 +175,11 @@ def _changes(setting: Setting, own: Setting) -> dict[str, float | None]:
 
 def _most_changed(experiment: Experiment, attention: np.ndarray, usual: np.ndarray) -> list[tuple[str, int]]:
     entered = ((attention > 0) & (usual == 0)).sum(axis=1).tolist()
-    changed = [
-        (query, count)
-        for query, count in zip(experiment.replay.matches, entered, strict=True)
-        if count and query in experiment.nameable
-    ]
-    return sorted(changed, key=lambda each: each[1], reverse=True)[:NAMED_QUERIES]
+    changed: Counter[str] = Counter()
+    for search, count in zip(experiment.replay.searches, entered, strict=True):
+        if count and search in experiment.nameable:
+            changed[search.query] = max(changed[search.query], count)
+    return changed.most_common(NAMED_QUERIES)
 
 
 def _verdict_to_change(best: Trial, changes: Mapping[str, float | None], *, launched: bool) -> str:
@@ -179,9 +197,10 @@ def _verdict_to_stay(best: Trial, edited: Trial | None, *, launched: bool) -> st
         keep = "The logs do not show that launching would beat plain search, which served them."
     elif edited:
         keep = f"Keep the settings that served the logs. Yours differ, and against them gain {edited.interval()}."
-    if best.unsupported > MAX_UNSUPPORTED:
+    if not best.is_supported:
         cause = f"it says nothing about {best.unsupported:.0%} of what would be shown"
-        return f"The evidence cannot support a choice: {cause}. {keep} Log more exploration."
+        remedy = "Log more exploration." if launched else "Try it on a share of your traffic."
+        return f"The evidence cannot support a choice: {cause}. {keep} {remedy}"
     if best.high - best.low > MAX_INTERVAL:
         return f"The evidence cannot support a choice: the best candidate gains {best.interval()}. {keep}"
     return f"{keep} No setting is clearly better; the best candidate gains {best.interval()}."

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_rank.stored.queries import NO_EVIDENCE
 from es_rank.stored.values import NEUTRAL
 from es_rank.tables.database import Table
 from es_rank.tuning.replay import Replay
@@ -25,7 +24,7 @@ _TINY = 1e-9
 
 
 class ClickRates(NamedTuple):
-    """Queries × candidates."""
+    """Searches × candidates."""
 
     rates: np.ndarray
     variance: np.ndarray
@@ -41,7 +40,7 @@ def click_rates(cells: Table, replay: Replay, after: int, up_to: int) -> ClickRa
     """Between two days, which the replay has not learned from."""
     observed = _observed(cells, replay, after, up_to)
     clicks, examinations = observed
-    guess, support = _guess(observed, _earlier_lifts(replay)), np.maximum(examinations, FULL_SUPPORT)
+    guess, support = _guess(observed, replay.earlier_lifts()), np.maximum(examinations, FULL_SUPPORT)
     prior = replay.currently_learned.model.fit.pair_posterior(clicks=0.0, examinations=0.0)
     from_clicks = np.maximum(clicks, examinations * guess) / support**2
     from_guess = (1 - examinations / support) ** 2 * guess**2 / prior.shape
@@ -50,29 +49,19 @@ def click_rates(cells: Table, replay: Replay, after: int, up_to: int) -> ClickRa
 
 def _observed(cells: Table, replay: Replay, after: int, up_to: int) -> _Observed:
     database = cells.database
-    queries = database.put("replayed_queries", {"query": list(replay.matches)})
+    queries = database.put("replayed_queries", {"query": [search.query for search in replay.searches]})
     rows = database.rows(
-        f"""SELECT query, doc_id, sum(least(clicks, impressions)), sum(impressions * examined)
+        f"""SELECT query, scope, doc_id, sum(least(clicks, impressions)), sum(impressions * examined)
             FROM {cells} SEMI JOIN {queries} USING (query) WHERE day > ? AND day <= ? GROUP BY ALL""",
         after,
         up_to,
     )
-    clicks = {(query, doc_id): total for query, doc_id, total, _ in rows}
-    examinations = {(query, doc_id): total for query, doc_id, _, total in rows}
+    clicks = {(query, scope, doc_id): total for query, scope, doc_id, total, _ in rows}
+    examinations = {(query, scope, doc_id): total for query, scope, doc_id, _, total in rows}
     return _Observed(
-        replay.tabulate(lambda query, match: clicks.get((query, match.id), 0)),
-        replay.tabulate(lambda query, match: examinations.get((query, match.id), 0)),
+        replay.tabulate(lambda search, match: clicks.get((*search, match.id), 0)),
+        replay.tabulate(lambda search, match: examinations.get((*search, match.id), 0)),
     )
-
-
-def _earlier_lifts(replay: Replay) -> np.ndarray:
-    """Each pair's posterior mean, and 0 for a pair that the earlier days did not show."""
-    learned, lifts = replay.currently_learned, {}
-    for query in replay.matches:
-        evidence = learned.evidence.get((query, None), NO_EVIDENCE)
-        posterior = learned.model.fit.pair_posterior(np.array(evidence.clicks), np.array(evidence.examinations))
-        lifts[query] = dict(zip(evidence.ids, posterior.mean.tolist(), strict=True))
-    return replay.tabulate(lambda query, match: lifts[query].get(match.id, 0))
 
 
 def _guess(observed: _Observed, lifts: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
-"""Run the user's own search body for each query that is to be replayed."""
+"""Choose the searches to replay, and run the user's own body for each of their queries."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from es_rank.catalogue.target import Target
 from es_rank.dsl import Json, first, without
@@ -11,20 +11,43 @@ from es_rank.offline.bodies import body_for
 from es_rank.offline.ranking import Match
 from es_rank.progress import bar
 from es_rank.scoring.body import FILTER_FLOOR, closed_window
+from es_rank.stored.model import SLOTS
 from es_rank.tables.database import Table
+from es_rank.traffic.scopes import in_scope
 
 MAX_QUERIES = 500
+MAX_SEARCHES = 2000
 CANDIDATES = 200
 
 Matches = dict[str, list[Match]]  # by query, most relevant first
 
 
+class Search(NamedTuple):
+    query: str
+    scope: str | None
+
+
+def ranked_pages(daily: Table, scope: str | None) -> Table:
+    """The counts that a setting could have changed: not those of pages sorted by a field."""
+    return daily.database.view("ranked", f"FROM {in_scope(daily, scope)} WHERE slot <> {SLOTS.index('sorted')}")
+
+
 def commonest_queries(daily: Table) -> list[str]:
     rows = daily.database.rows(
         f"""SELECT query FROM {daily} WHERE query IS NOT NULL
-            GROUP BY query ORDER BY sum(impressions) DESC, query LIMIT {MAX_QUERIES}"""
+            GROUP BY query ORDER BY round(sum(impressions), 3) DESC, query LIMIT {MAX_QUERIES}"""
     )
     return [query for (query,) in rows]
+
+
+def logged_searches(daily: Table, queries: list[str]) -> list[Search]:
+    """Each of the queries in each scope that logged it, the busiest first."""
+    rows = daily.database.rows(
+        f"""SELECT query, scope FROM {daily} WHERE query IN (SELECT unnest(?::VARCHAR[]))
+            GROUP BY query, scope ORDER BY round(sum(impressions), 3) DESC, query, scope""",
+        queries,
+    )
+    return [Search(*row) for row in rows]
 
 
 def matches_for(target: Target, template: Any, queries: list[str]) -> Matches:

@@ -1,7 +1,7 @@
-"""Rank each query's candidates under any setting, without the engine. Arrays here are queries × candidates."""
+"""Rank each search's candidates under any setting, without the engine. Arrays here are searches × candidates."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from es_rank.offline.ranking import Learned, Match, learn
 from es_rank.scoring.popularity import Popularity
 from es_rank.signals.weigh import weigh_until
 from es_rank.tables.database import Table
-from es_rank.tuning.querying import Matches
+from es_rank.tuning.querying import Matches, Search
 
 TOP = 10
 # The values to try, beside the current ones.
@@ -37,8 +37,10 @@ class Setting(NamedTuple):
 class Replay:
     """`learned` is by half-life. `current` is the user's own setting."""
 
-    def __init__(self, matches: Matches, learned: Mapping[float, Learned], config: Config) -> None:
-        self.matches, self._learned, self._config = matches, learned, config
+    def __init__(
+        self, matches: Matches, learned: Mapping[float, Learned], config: Config, searches: Sequence[Search]
+    ) -> None:
+        self.searches, self._matches, self._learned, self._config = searches, matches, learned, config
         self.current = Setting.of(config)
         self.currently_learned = learned[config.half_life_days]
         self.width = max(TOP, *map(len, matches.values()))
@@ -46,7 +48,7 @@ class Replay:
         self._relevance = self.tabulate(lambda _, match: match.relevance)
 
         # From 1, because 0 fills the rows of queries with few candidates.
-        ids = dict.fromkeys(match.id for row in matches.values() for match in row)
+        ids = dict.fromkeys(match.id for search in searches for match in matches[search.query])
         numbers = {doc_id: number for number, doc_id in enumerate(ids, 1)}
         self._documents, self._document_count = self.tabulate(lambda _, match: numbers[match.id]), len(numbers)
 
@@ -56,22 +58,38 @@ class Replay:
 
     @classmethod
     def learned_until(
-        cls, last_day: int, daily: Table, catalogue: Catalogue, matches: Matches, config: Config, *others: Setting
+        cls,
+        last_day: int,
+        daily: Table,
+        catalogue: Catalogue,
+        matches: Matches,
+        config: Config,
+        searches: Sequence[Search] = (),
+        served: Setting | None = None,
     ) -> "Replay":
-        """`others` are to be replayed beside the grid."""
+        """With no `searches`, each query is replayed once, with no scope."""
         learned = {}
-        for half_life in {*HALF_LIVES, config.half_life_days, *(each.half_life_days for each in others)}:
+        for half_life in {*HALF_LIVES, config.half_life_days, (served or config).half_life_days}:
             tried = config.replace(half_life_days=half_life)
             with daily.database.dropping_new_tables():
                 learned[half_life] = learn(weigh_until(daily, tried, last_day), catalogue, tried)
-        return cls(matches, learned, config)
+        return cls(matches, learned, config, searches or [Search(query, None) for query in matches])
 
-    def tabulate(self, value_of: Callable[[str, Match], float]) -> np.ndarray:
-        """A value for each query and candidate, and 0 past the end of a query's candidates."""
-        values = np.zeros((len(self.matches), self.width))
-        for row, (query, matches) in enumerate(self.matches.items()):
-            values[row, : len(matches)] = [value_of(query, match) for match in matches]
+    def tabulate(self, value_of: Callable[[Search, Match], float]) -> np.ndarray:
+        """A value for each search and candidate, and 0 past the end of a search's candidates."""
+        values = np.zeros((len(self.searches), self.width))
+        for row, search in enumerate(self.searches):
+            matches = self._matches[search.query]
+            values[row, : len(matches)] = [value_of(search, match) for match in matches]
         return values
+
+    def earlier_lifts(self) -> np.ndarray:
+        """Each pair's posterior mean, and 0 for a pair that the days which it learned from did not show."""
+        lifts = {}
+        for search in self.searches:
+            posteriors = self.currently_learned.boost(self._config, *search).pairs.posteriors
+            lifts[search] = {doc_id: posterior.mean for doc_id, posterior in posteriors.items()}
+        return self.tabulate(lambda search, match: lifts[search].get(match.id, 0))
 
     def settings(self) -> list[Setting]:
         current = self.current
@@ -104,5 +122,5 @@ class Replay:
 
     def _work_out_query_multipliers(self, w_query: float, half_life: float) -> np.ndarray:
         learned, config = self._learned[half_life], self._config.replace(w_query=w_query)
-        weights = {query: learned.boost(config, query).pairs.weights for query in self.matches}
-        return self.tabulate(lambda query, match: weights[query].get(match.id, 1))
+        weights = {search: learned.boost(config, *search).pairs.weights for search in self.searches}
+        return self.tabulate(lambda search, match: weights[search].get(match.id, 1))

@@ -5,7 +5,7 @@ import pytest
 import es_rank
 from es_rank import Config
 from es_rank.cli.printing import as_text
-from tests.support.logs import event
+from tests.support.logs import count, event
 from tests.support.shop import shoes
 from tests.support.tuning import BODY, tuning_log
 
@@ -75,3 +75,18 @@ def versioned_log(shop, **settings):
         for d in range(60)
     ]
     return shop.log([{name: value for name, value in row.items() if name != "action"} for row in rows])
+
+
+@pytest.mark.parametrize(("best_clicks", "is_advised"), [(600, True), (30, False)])
+def test_results_never_shown_bar_a_launch_only_if_its_gain_rests_on_them(shop, best_clicks, is_advised):
+    """Plain search showed ten of sixty equal matches. Ranked, the poor ones give way to others that nobody has seen."""
+    rows = [
+        count(f"d{d}", 1000, best_clicks if d == 9 - q else 10, query=f"query {q}", age=age)
+        for age in range(6)
+        for q in range(4)
+        for d in range(10)
+    ]
+    advice = tuned(shop, shop.log(rows))
+    assert advice.configured.unsupported > 0.5
+    assert advice.configured.low > 0
+    assert (advice.recommended and advice.best == advice.configured) == is_advised

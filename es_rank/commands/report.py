@@ -21,6 +21,7 @@ from es_rank.signals.shrink import fit_signals
 from es_rank.signals.weigh import weigh
 from es_rank.stored.days import When, date_of
 from es_rank.tables.database import scratch_database
+from es_rank.traffic.scopes import logged_scope, with_cells_in_scope
 
 
 def report(
@@ -31,6 +32,7 @@ def report(
     *,
     config: Config | None = None,
     now: When = None,
+    scope: str | None = None,
     by: str | None = None,
     created_field: str | None = None,
     budget: float = 0.05,
@@ -41,6 +43,7 @@ def report(
     """Write one self-contained HTML page, and return its figures. Nothing in the cluster changes.
 
     `budget` is the share of clicks that promotion may cost. With `strict`, any bad line of the verdict fails.
+    With `scope`, the figures are of that scope's traffic only.
     """
     check_period(by)
     thresholds, config = Thresholds(budget, min_coverage, max_gini, strict), settings_for(config, client, index)
@@ -48,17 +51,20 @@ def report(
 
     with scratch_database() as database:
         counts = count(database, logs, config, target.engine)
+        scope = logged_scope(counts.daily, scope)
         weighed = weigh(counts, config, now)
+        in_scope = with_cells_in_scope(weighed, scope)
         contents = read_contents(target, counts.ids())
         catalogue = contents.catalogue()
-        check_shown(weighed, catalogue, index)
+        check_shown(in_scope, catalogue, index)
         signals = fit_signals(weighed, catalogue, config)
-        figures = measure(weighed, contents, catalogue, signals, by)
+        figures = measure(in_scope, contents, catalogue, signals, by, config.min_people)
 
     lines = verdict(figures, budget)
     result = Report(
         **vars(figures),
         index=index,
+        scope=scope,
         documents=catalogue.size,
         last_day=date_of(weighed.day).isoformat(),
         coverage=figures.whole.coverage,

@@ -1,9 +1,9 @@
 """How evenly impressions fall on the catalogue, and how evenly they would if they followed relevance.
 
-A document's merit is the impressions that it would get if every page held its query's best results. Which those are
-is uncertain, so merit is averaged over draws from each pair's posterior. The log of a Gamma variable is close to
-normal, around the log of its mean, with a standard deviation of 1 / √shape. SQL has no normal quantile, so a logistic
-one stands in: for a uniform u, ln(u / (1 − u)) has a standard deviation of π / √3.
+A document's merit is the impressions that it would get if every page held its query's best results in that scope.
+Which those are is uncertain, so merit is averaged over draws from each pair's posterior. The log of a Gamma variable is
+close to normal, around the log of its mean, with a standard deviation of 1 / √shape. SQL has no normal quantile, so a
+logistic one stands in: for a uniform u, ln(u / (1 − u)) has a standard deviation of π / √3.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,6 @@ from es_rank.catalogue.catalogue import Catalogue
 from es_rank.reporting.exposure import WHOLE_LOG, Exposure
 from es_rank.reporting.statistics import gini
 from es_rank.signals.shrink import Signals
-from es_rank.signals.weigh import Weighed
 from es_rank.stored.model import Fit
 from es_rank.tables.database import Table
 
@@ -32,19 +31,17 @@ class Concentration(NamedTuple):
     top_percent_impressions: float
 
 
-def concentration_by_period(
-    exposure: Exposure, weighed: Weighed, catalogue: Catalogue, signals: Signals
-) -> dict[int, Concentration]:
+def concentration_by_period(exposure: Exposure, catalogue: Catalogue, signals: Signals) -> dict[int, Concentration]:
     database = exposure.rows.database
     with database.dropping_new_tables():
         attention = database.derive(
             "reporting/attention",
             exposure=exposure.rows,
-            posteriors=_posteriors(weighed.pairs, signals.fit),
+            posteriors=_posteriors(exposure.rows, signals.fit),
             documents=signals.documents,
             products=catalogue.products,
             whole_log=WHOLE_LOG,
-            draws=int(np.clip(TOTAL_DRAWS // weighed.cells.count(), MIN_DRAWS, MAX_DRAWS)),
+            draws=int(np.clip(TOTAL_DRAWS // exposure.rows.count(), MIN_DRAWS, MAX_DRAWS)),
             steps=UNIFORM_STEPS,
             logistic_deviation=LOGISTIC_DEVIATION,
         )
@@ -52,16 +49,26 @@ def concentration_by_period(
         return {period: _concentration(attention, period, catalogue.size) for (period,) in periods}
 
 
-def _posteriors(pairs: Table, fit: Fit) -> Table:
-    """query, doc_id, shape and log_mean. Only numbers leave the database, and `rowid` matches them up again."""
-    database = pairs.database
-    sums = database.arrays(f"SELECT rowid AS pair, engagement, examinations FROM {pairs}")
-    posterior = fit.pair_posterior(sums["engagement"], sums["examinations"])
+def _posteriors(rows: Table, fit: Fit) -> Table:
+    """query, scope, doc_id, shape and log_mean. Only numbers leave the database, and `rowid` matches them up again."""
+    database = rows.database
+    pairs = database.create(
+        "scoped_pairs",
+        f"""SELECT query, scope, doc_id, sum(clicks)::DOUBLE AS clicks, sum(examinations) AS examinations
+            FROM {rows} GROUP BY ALL""",
+    )
+    sums = database.arrays(f"SELECT rowid AS pair, clicks, examinations FROM {pairs}")
+    clicks, examinations = sums["clicks"], sums["examinations"]
+    # The fit may weigh evidence otherwise than plain clicks, so these are scaled to give a typical pair a lift of 1.
+    weights = 1 / (examinations + fit.pair_strength)
+    typical_rate = weights @ clicks / (weights @ examinations)
+    posterior = fit.pair_posterior(clicks, examinations * typical_rate / fit.pair_prior)
     numbers = database.put(
         "posterior_numbers", {"pair": sums["pair"], "shape": posterior.shape, "log_mean": np.log(posterior.mean)}
     )
     return database.view(
-        "posteriors", f"SELECT query, doc_id, shape, log_mean FROM {pairs} JOIN {numbers} ON {pairs}.rowid = pair"
+        "posteriors",
+        f"SELECT query, scope, doc_id, shape, log_mean FROM {pairs} JOIN {numbers} ON {pairs}.rowid = pair",
     )
 
 

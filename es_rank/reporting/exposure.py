@@ -19,7 +19,7 @@ SLOT_NUMBERS = {name: number for number, name in enumerate(SLOTS)}
 
 @dataclass(frozen=True)
 class Exposure:
-    rows: Table  # period, day, query, doc_id, position, slot, impressions, clicks, examinations
+    rows: Table  # period, day, query, scope, doc_id, position, slot, impressions, clicks, viewer_bits, examinations
     by: str  # "day" or "week"
     first_day: int
     last_day: int

@@ -9,6 +9,7 @@ from es_rank.reporting.concentration import concentration_by_period
 from es_rank.reporting.distributions import Band
 from es_rank.reporting.exposure import WHOLE_LOG, exposure_of
 from es_rank.reporting.freshness import Newcomers
+from es_rank.reporting.scopes import ScopeTraffic, traffic_by_scope
 from es_rank.signals.shrink import Signals
 from es_rank.signals.weigh import Weighed
 
@@ -40,14 +41,17 @@ class Figures:
     discovered: int
     discovered_clicks: int
     newcomers: Newcomers | None
+    scopes: list[ScopeTraffic]
     bands: list[Band]
     rate_edges: list[float]
     rate_counts: list[int]
 
 
-def measure(weighed: Weighed, contents: Contents, catalogue: Catalogue, signals: Signals, by: str | None) -> Figures:
+def measure(
+    weighed: Weighed, contents: Contents, catalogue: Catalogue, signals: Signals, by: str | None, min_people: int
+) -> Figures:
     exposure, created = exposure_of(weighed, catalogue, by), freshness.creation_days(contents)
-    concentrations = concentration_by_period(exposure, weighed, catalogue, signals)
+    concentrations = concentration_by_period(exposure, catalogue, signals)
     costs = promotion.costs_by_period(exposure)
     churn, median_ages = freshness.churn_by_period(exposure), freshness.median_age_by_period(exposure, created)
 
@@ -77,6 +81,7 @@ def measure(weighed: Weighed, contents: Contents, catalogue: Catalogue, signals:
         discovered=discoveries.pairs,
         discovered_clicks=discoveries.clicks,
         newcomers=freshness.newcomers(exposure, created),
+        scopes=traffic_by_scope(exposure, catalogue, min_people),
         bands=distributions.query_bands(exposure, signals),
         rate_edges=rates.edges,
         rate_counts=rates.documents,

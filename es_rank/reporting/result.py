@@ -11,6 +11,7 @@ from es_rank.signals.examination import Examination
 @dataclass(frozen=True)
 class Report(Figures):
     index: str
+    scope: str | None  # the one that was asked for
     documents: int
     last_day: str
     coverage: float

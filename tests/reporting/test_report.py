@@ -13,7 +13,8 @@ from es_rank import Config
 from es_rank.reporting.statistics import gini, share_happened
 from tests.support.logs import count, event, write_csv
 from tests.support.shop import shoes
-from tests.support.tuning import BODY, tuning_log
+from tests.support.traffic import scoped
+from tests.support.tuning import BODY, HOSTILE, tuning_log
 
 
 @given(st.lists(st.integers(0, 1000), min_size=1, max_size=20).filter(any), st.integers(0, 20))
@@ -81,13 +82,14 @@ def test_concentration_is_flagged_only_where_relevance_does_not_explain_it(shop)
 
 
 def test_the_pages_work_offline_in_a_browser_and_text_stays_text(shop, tmp_path):
-    rows = pages(lambda d: 0.2, explore=True)
+    rows = scoped(pages(lambda d: 0.2, explore=True), HOSTILE)
     log = write_csv(tmp_path / "<script><img src=x>.csv", [*rows, rows[0] | {"position": "none of them"}])
     es_rank.report(shop.client, shop.name, log, tmp_path / "report.html", config=Config(examination=[1] * 10))
     es_rank.tune(
         shop.client,
         shop.name,
-        shop.log(tuning_log()),
+        shop.log(scoped(tuning_log(), HOSTILE)),
+        scope=HOSTILE,
         body=BODY,
         config=Config(w_query=0),
         output=tmp_path / "tune.html",
@@ -104,7 +106,8 @@ def test_the_pages_work_offline_in_a_browser_and_text_stays_text(shop, tmp_path)
             assert [chart.bounding_box()["height"] > 100 for chart in page.locator("svg").all()] == [True] * charts
             assert page.evaluate("document.documentElement.scrollWidth") <= 400
             assert page.locator("script, img").count() == 0
-            assert "<script>" in page.inner_text("main")
+            assert HOSTILE in page.inner_text("h1" if name == "tune" else "main")
+            assert "<script>" in page.inner_text("section:last-of-type >> nth=-1")
 
 
 def test_an_impression_with_no_position_counts_as_the_average_one(shop):

@@ -195,12 +195,13 @@ def export(options: Namespace) -> Output:
 
 def report(options: Namespace) -> Output:
     flags = _given(options, "output", "now", "by", "created_field", "budget", "min_coverage", "max_gini", "strict")
+    flags |= _given(options, "scope")
     result = es_rank.report(_client(options), options.index, options.logs, config=_config(options), **flags)
     return Output(result, "report", THRESHOLD_CROSSED if result.failed else 0)
 
 
 def tune(options: Namespace) -> Output:
-    flags = _given(options, "judgments", "now", "output")
+    flags = _given(options, "judgments", "scope", "now", "output")
     flags |= {"config": _config(options), "body": _body(options)}
     return Output(es_rank.tune(_client(options), options.index, options.logs, **flags), "tune")
 
@@ -212,7 +213,7 @@ def simulate(options: Namespace) -> Output:
 
 
 def judgments(options: Namespace) -> Output:
-    flags = _given(options, "estimator", "form", "similarity", "vectors", "field", "index", "now")
+    flags = _given(options, "estimator", "form", "similarity", "vectors", "field", "index", "scope", "now")
     flags |= {"client": _optional_client(options), "config": _config(options), "body": _body(options)}
     return Output(es_rank.judgments(options.logs, options.output, **flags), "judgments")
 

@@ -120,4 +120,7 @@ def parser() -> argparse.ArgumentParser:
     judgments.add_argument("--vectors", metavar="FILE", help="doc_id, with a vector or text")
     judgments.add_argument("--field", metavar="FIELD", help="the index's vector or text field (default: all its text)")
     judgments.add_argument("--body", metavar="FILE", help=f"for rank-eval: {_TEMPLATE}")
+
+    for each in (report, tune, judgments):
+        each.add_argument("--scope", metavar="NAME", help="look at this region, tenant or surface only")
     return root

@@ -67,6 +67,15 @@ def test_every_command_in_the_order_that_a_user_meets_them(run, shop, tmp_path, 
     assert not client.indices.get(index="es_rank-self-test-*")
 
 
+@pytest.mark.parametrize("command", [("report",), ("tune",), ("judgments", "--output", "judged.csv")])
+def test_a_scope_can_be_named(run, shop, command):
+    log = shop.log([row | {"scope": "ca"} for age in range(4) for row in graded(10, age=age)])
+    assert run(*command, log, "--index", shop.name, "--scope", "ca")[0] == 0
+    status, _, errors = run(*command, log, "--index", shop.name, "--scope", "uk")
+    assert status != 0
+    assert "no scope 'uk'. They have: ca." in errors
+
+
 def test_json_output_is_one_object(run, shop):
     log, index = shop.log(graded(14)), ("--index", shop.name, "--json")
     assert json.loads(run("update", log, *index)[1]).items() >= {"written": 12, "unchanged": 0, "unknown": 2}.items()

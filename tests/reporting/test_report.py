@@ -105,6 +105,7 @@ def test_the_pages_work_offline_in_a_browser_and_text_stays_text(shop, tmp_path)
             assert len(requests) == 1
             assert [chart.bounding_box()["height"] > 100 for chart in page.locator("svg").all()] == [True] * charts
             assert page.evaluate("document.documentElement.scrollWidth") <= 400
+            assert max(row.bounding_box()["height"] for row in page.locator(".figures tr").all()) < 150
             assert page.locator("script, img").count() == 0
             assert HOSTILE in page.inner_text("h1" if name == "tune" else "main")
             assert "<script>" in page.inner_text("section:last-of-type >> nth=-1")

@@ -13,7 +13,7 @@ from es_rank.signals.weigh import weigh
 from es_rank.stored.days import day_number
 from es_rank.tables.database import scratch_database
 from es_rank.tuning import samples
-from es_rank.tuning.querying import Search
+from es_rank.tuning.querying import Search, commonest_queries, ranked_pages
 from es_rank.tuning.replay import Replay
 from tests.support.logs import DAY, count, write_csv
 from tests.support.shop import shoes
@@ -103,3 +103,11 @@ def test_a_crawler_does_not_change_the_advice(shop):
     assert honest.changes
     assert flooded.changes == honest.changes
     assert flooded.best.gain == pytest.approx(honest.best.gain, rel=0.05)
+
+
+def test_pages_sorted_by_a_field_choose_no_query_to_replay(tmp_path):
+    rows = [row | {"slot": "sorted"} for row in visits("people", 9, {"a": 1}, query="cheap")]
+    rows += [row | {"slot": "organic"} for row in visits("people", 3, {"a": 1})]
+    with scratch_database() as database:
+        daily = sources.count(database, write_csv(tmp_path / "log.csv", rows), Config()).daily
+        assert commonest_queries(ranked_pages(daily, None)) == ["shoes"]

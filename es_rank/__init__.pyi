@@ -27,5 +27,5 @@ from .publish.writing import WriteError as WriteError
 from .scoring.caps import caps as caps
 from .serving.rankers import AsyncRanker as AsyncRanker
 from .serving.rankers import Ranker as Ranker
-from .simulation.world import Scenario as Scenario
+from .simulation.scenario import Scenario as Scenario
 from .stored.values import MAPPING as MAPPING

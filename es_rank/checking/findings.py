@@ -6,7 +6,6 @@ from es_rank.catalogue.contents import UnknownIds
 from es_rank.config import Config
 from es_rank.logs.findings import Finding, hit_lists_without_ids, malformed_rows
 from es_rank.logs.sources import Counts
-from es_rank.signals.weigh import Weighed
 from es_rank.tables.database import Table
 
 
@@ -49,35 +48,6 @@ def in_logs(counts: Counts) -> Iterator[Finding]:
             f"Days in more than one rollup or log, each taken from the fullest: {counted.overlapping_days:,}.",
             "If they hold different events, roll those up together, or tell counts apart by a column.",
         )
-
-
-def in_signal(weighed: Weighed) -> Iterator[Finding]:
-    if weighed.basis == "count":
-        yield Finding(
-            "Most clicks come with no impressions, so popularity follows decayed counts, "
-            "not corrected for exposure or position.",
-            "Log page.impressions to correct both.",
-        )
-    elif weighed.placed_share < 0.99:
-        yield Finding(
-            f"{1 - weighed.placed_share:.0%} of impressions have no position, so their position bias stays.",
-            "Log each hit's position.",
-        )
-    how_far = {"default": "cannot", "partly measured": "only partly"}.get(weighed.examination.source)
-    if weighed.basis == "rate" and weighed.placed_share and how_far:
-        yield Finding(
-            f"The logs {how_far} identify position bias, so the examination curve leans on the default, 1/position.",
-            "More pages served by Ranker.search, whose swaps measure it, will sharpen it. Or set `examination`.",
-        )
-    if weighed.days_without_impressions:
-        yield Finding(
-            f"Days left out for having clicks but hardly any impressions: {weighed.days_without_impressions:,}.",
-            "Check the impression feed for those days.",
-        )
-    if weighed.undated:
-        yield Finding("Some events have no timestamp, so they do not decay.", "Log a timestamp or date.")
-    if weighed.future_days:
-        yield Finding(f"Days left out for being in the future: {weighed.future_days:,}.", "Check the loggers' clocks.")
 
 
 def in_profiles(profiles: Table, config: Config) -> Iterator[Finding]:

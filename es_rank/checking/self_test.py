@@ -95,5 +95,5 @@ def _checks(engine: Engine, name: str) -> Iterator[tuple[str, bool]]:
     yield "The rescore pass finds the exact page", has_edge and proved == [hit["_id"] for hit in everything[:_DEPTH]]
 
     add({"new": {"title": "shoe"}})
-    found = hits(candidates.search(Kind.NEW, _BODY, _DOCUMENTS, boost))
+    found = hits(candidates.search(Kind.FAVOURED, _BODY, _DOCUMENTS, boost))
     yield "Sequence numbers reveal a new document", "new" in [hit["_id"] for hit in found]

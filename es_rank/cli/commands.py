@@ -162,14 +162,19 @@ def uninstall(options: Namespace) -> Output:
 
 
 def query(options: Namespace) -> Output:
-    return Output(_ranker(options).rewrite(_search_body(options), query=options.text))
+    return Output(_ranker(options).rewrite(_search_body(options), query=options.text, scope=options.scope))
 
 
 def search(options: Namespace) -> Output:
     ranker, body = _ranker(options), _search_body(options)
     try:
         page = ranker.search(
-            body, query=options.text, session_id=options.session, user_id=options.user, size=options.size
+            body,
+            query=options.text,
+            session_id=options.session,
+            user_id=options.user,
+            scope=options.scope,
+            size=options.size,
         )
     except EsRankError:
         raise

@@ -47,6 +47,7 @@ def parser() -> argparse.ArgumentParser:
     def searching(sub: Any) -> Any:
         sub.add_argument("text", nargs="?", help="what the person typed")
         sub.add_argument("--body", metavar="FILE", help="your search body as JSON, or -; it may hold {{query}}")
+        sub.add_argument("--scope", metavar="NAME", help="rank as for this region, tenant or surface")
         return sub
 
     demo = command("demo", "show the whole kit on a generated shop, on a local OpenSearch", config=False)

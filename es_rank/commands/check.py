@@ -6,6 +6,7 @@ from typing import Any
 from es_rank.catalogue.contents import read_contents
 from es_rank.catalogue.target import Target
 from es_rank.checking import findings
+from es_rank.checking.signal_findings import in_signal
 from es_rank.config import Config
 from es_rank.engine.client import Engine
 from es_rank.errors import LogError
@@ -53,7 +54,7 @@ def check(
         try:
             weighed = weigh(counts, config, now)
             examination = weighed.examination
-            found += findings.in_signal(weighed)
+            found += in_signal(weighed)
         except LogError:
             examination = Examination("default", [1.0])
             found.append(Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions]."))

@@ -13,8 +13,8 @@ from es_rank.logs.sources import File
 from es_rank.reporting.result import Report
 from es_rank.simulation import shop
 from es_rank.simulation.comparison import Simulation, compare
+from es_rank.simulation.scenario import Scenario
 from es_rank.simulation.shop_index import BeforeAndAfter, before_and_after, create_index
-from es_rank.simulation.world import Scenario
 from es_rank.tables.scratch import scratch_folder
 
 INDEX = "shop"

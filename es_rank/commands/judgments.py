@@ -7,6 +7,7 @@ from typing import Any
 from es_rank.catalogue.contents import read_contents
 from es_rank.catalogue.target import Target
 from es_rank.checking import findings
+from es_rank.checking.signal_findings import in_signal
 from es_rank.choices import ESTIMATORS, FORMS, SIMILARITIES
 from es_rank.config import Config
 from es_rank.engine.client import Engine
@@ -80,7 +81,7 @@ def judgments(
             pairs=shareable.pairs,
             estimator=estimator,
             alpha=None,
-            notes=[*map(str, findings.in_logs(counts)), *map(str, findings.in_signal(weighed))],
+            notes=[*map(str, findings.in_logs(counts)), *map(str, in_signal(weighed))],
             withheld=shareable.withheld,
             unjudged=0,
             form=form,

@@ -6,6 +6,7 @@ from typing import Any
 from es_rank.catalogue.contents import read_contents
 from es_rank.catalogue.target import Target
 from es_rank.checking import findings
+from es_rank.checking.signal_findings import in_signal
 from es_rank.config import Config
 from es_rank.logs.sources import File, Logs, count
 from es_rank.publish.settings import settings_for
@@ -76,7 +77,7 @@ def report(
         examination=weighed.examination,
         k=config.k or signals.fit.k,
         caps=caps(config),
-        notes=[each.unquoted() for each in (*findings.in_logs(counts), *findings.in_signal(weighed))],
+        notes=[each.unquoted() for each in (*findings.in_logs(counts), *in_signal(weighed))],
     )
     if output:
         write_page(Path(output), result)

@@ -10,7 +10,7 @@ from es_rank.simulation import shop
 from es_rank.simulation.collection_files import read_collection
 from es_rank.simulation.comparison import Simulation, compare
 from es_rank.simulation.page import write_page
-from es_rank.simulation.world import Scenario
+from es_rank.simulation.scenario import Scenario
 
 
 def simulate(

@@ -6,6 +6,7 @@ from typing import Any
 from es_rank.catalogue.contents import UnknownIds, read_contents
 from es_rank.catalogue.target import Target
 from es_rank.checking import findings
+from es_rank.checking.signal_findings import in_signal
 from es_rank.config import Config
 from es_rank.engine.bulk import Failure
 from es_rank.log import log
@@ -96,7 +97,7 @@ def update(
         applied = not_applied(plan) if dry_run else apply_update(plan, installation, pace)
         found = [
             *findings.in_logs(counts),
-            *findings.in_signal(weighed),
+            *in_signal(weighed),
             *findings.in_profiles(profiles, config),
             *findings.in_ids(unknown, counts, target.id_field),
         ]
@@ -124,7 +125,7 @@ def _result(
         unknown_examples=unknown.examples,
         impressions=counts.totals.impressions,
         clicks=counts.totals.clicks,
-        queries=plan.parts.queries.count(),
+        queries=plan.parts.queries.database.value(f"SELECT count(*) - count(scope) FROM {plan.parts.queries}"),
         version=model.version,
         date=model.date.isoformat(),
         fit=model.fit,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from es_rank.config import Config
 from es_rank.errors import LogError
+from es_rank.signals.privacy import common_queries
 from es_rank.signals.weigh import Weighed
 from es_rank.tables.database import Table
-from es_rank.traffic.scopes import common_in_scope
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ def shareable_part(weighed: Weighed, config: Config) -> Shareable:
     cells = database.view(
         "shareable",
         f"""SELECT shown.*, common.query IS NOT NULL AS is_common
-            FROM {weighed.cells} shown LEFT JOIN {common_in_scope(weighed, config)} common
+            FROM {weighed.cells} shown LEFT JOIN {common_queries(weighed.pairs.sums, config)} common
               ON shown.query = common.query AND shown.scope IS NOT DISTINCT FROM common.scope
             WHERE shown.query IS NOT NULL AND impressions > 0""",
     )

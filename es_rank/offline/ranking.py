@@ -9,6 +9,7 @@ from es_rank.config import Config
 from es_rank.page.eligibility import Kind, eligible
 from es_rank.page.hit import Hit, Ranked
 from es_rank.scoring.boost import Boost
+from es_rank.scoring.scopes import in_scope
 from es_rank.signals.examination import Curve
 from es_rank.signals.profiles import build_profiles
 from es_rank.signals.shrink import fit_signals
@@ -45,16 +46,17 @@ class Learned:
     profiles: dict[str, dict[str, float]]  # by user id, each interest's affinity
 
     def boost(self, config: Config, query: str, scope: str | None = None) -> Boost:
-        text = normalise_query(query)
-        in_scope = self.evidence.get((text, normalise_scope(scope)))
-        return Boost(config, self.model, in_scope or self.evidence.get((text, None), NO_EVIDENCE))
+        text, scope = normalise_query(query), normalise_scope(scope)
+        everywhere = self.evidence.get((text, None), NO_EVIDENCE)
+        own = self.evidence.get((text, scope), NO_EVIDENCE) if scope else NO_EVIDENCE
+        return Boost(config, self.model, in_scope(everywhere, own, self.model.fit))
 
     def values(self, match: Match) -> Values:
         return self.documents.get(match.id) or self.categories.get(match.category, NO_VALUES)
 
-    def lists(self, config: Config, query: str, matches: Iterable[Match]) -> Lists:
+    def lists(self, config: Config, query: str, matches: Iterable[Match], scope: str | None = None) -> Lists:
         """What the engine would return, given every match in order of relevance."""
-        boost = self.boost(config, query)
+        boost = self.boost(config, query, scope)
         hits = [self._hit(match, boost) for match in matches]
         candidates = {kind: Ranked(eligible(kind, hits, boost), complete=True) for kind in Kind}
         return Lists(boost, sorted(hits, key=lambda hit: -hit.score), candidates)
@@ -79,17 +81,18 @@ class Learned:
 
 
 def learn(weighed: Weighed, catalogue: Catalogue, config: Config, person_clicks: Table | None = None) -> Learned:
-    database, signals = weighed.pairs.database, fit_signals(weighed, catalogue, config)
+    database, signals = weighed.cells.database, fit_signals(weighed, catalogue, config)
     profiles = {}
     if config.lambda_max and person_clicks:
         built = build_profiles(person_clicks, weighed, catalogue, config, key_of=str, controls={})
         profiles = dict(database.rows(f"SELECT key, affinities FROM {built}"))
     documents = database.rows(f"SELECT doc_id, lift, head, settled FROM {signals.documents}")
+    queries = database.rows(f"SELECT query, scope, {', '.join(QueryEvidence._fields)} FROM {signals.queries}")
     return Learned(
         model=Model(f"offline-{weighed.day}", weighed.day, signals.fit),
         curve=weighed.curve,
         documents={key: Values(*values) for key, *values in documents},
         categories={category: Values(lift) for category, lift in database.rows(f"FROM {signals.categories}")},
-        evidence={(query, None): QueryEvidence(*fields) for query, *fields in database.rows(f"FROM {signals.queries}")},
+        evidence={(query, scope): QueryEvidence(*fields) for query, scope, *fields in queries},
         profiles=profiles,
     )

@@ -5,7 +5,7 @@ import math
 from es_rank.config import Config
 from es_rank.dsl import Json, listed
 from es_rank.page.compose import BLOCK, MIN_POOL, Candidates, most_tail_hits, pool_size
-from es_rank.page.eligibility import Kind, eligible, new_documents, rule_for
+from es_rank.page.eligibility import Kind, eligible, favoured, rule_for
 from es_rank.page.hit import Hit, Ranked
 from es_rank.page.hit_reader import HitReader
 from es_rank.scoring.body import matching
@@ -19,7 +19,7 @@ _NOT_SEARCHED = Ranked([], complete=False)
 def full_depth(kind: Kind, config: Config, end: int) -> int:
     """Enough of a list for the blocks up to `end`, even if all that is shown or pooled is on it."""
     pooled = _pooled(config, end)
-    extra = {Kind.NEW: pooled, Kind.UNCERTAIN: 2 * pooled, Kind.TAIL: pooled + most_tail_hits(config) + MIN_POOL}
+    extra = {Kind.FAVOURED: pooled, Kind.UNCERTAIN: 2 * pooled, Kind.TAIL: pooled + most_tail_hits(config) + MIN_POOL}
     return end + extra[kind]
 
 
@@ -29,13 +29,13 @@ def first_depths(boost: Boost, end: int) -> dict[Kind, int]:
     if config.explore:
         # A query with many settled documents fills its pages with them, and they are on neither list.
         overlap = max(end - len(boost.pairs.settled) // 2, end // 4)
-        return dict.fromkeys((Kind.NEW, Kind.UNCERTAIN), overlap + _pooled(config, end))
+        return dict.fromkeys((Kind.FAVOURED, Kind.UNCERTAIN), overlap + _pooled(config, end))
     return {Kind.TAIL: full_depth(Kind.TAIL, config, end)} if config.tail_floor else {}
 
 
 def search(kind: Kind, body: Json, depth: int, boost: Boost) -> Json:
     """The user's query, narrowed to one list, in order of relevance."""
-    wanted = listed(boost.config.promote_filter) + ([new_documents(boost.model)] if kind is Kind.NEW else [])
+    wanted = listed(boost.config.promote_filter) + ([favoured(boost)] if kind is Kind.FAVOURED else [])
     return {
         "query": {"bool": {"must": matching(body, floor=0), "filter": wanted}},
         # In the query, excluding many documents stops the engine skipping, and takes seven times as long.

@@ -20,7 +20,7 @@ from es_rank.scoring.boost import Boost
 from es_rank.stored.queries import normalise_query
 
 BLOCK = 10
-MIN_POOL = 6
+MIN_POOL = 8
 # A hit this many times as relevant as its block's last was put there on purpose.
 PINNED_RATIO = 10.0
 _ROUNDING = 1e-9
@@ -134,11 +134,12 @@ class Composer:
         if (expected := min(config.explore * BLOCK, BLOCK - fixed - most_tail_hits(config))) <= 0:
             return
         # A document is in one block's pool only, so it has one way onto the page, and its propensity is exact.
-        new = self._take(Kind.NEW, block, pool_size(config), self._pooled)
-        self._pooled.update(hit.identity for hit in new)
-        pool = new + self._take(Kind.UNCERTAIN, block, pool_size(config), self._pooled)
+        favoured = self._take(Kind.FAVOURED, block, pool_size(config), self._pooled)
+        self._pooled.update(hit.identity for hit in favoured)
+        pool = favoured + self._take(Kind.UNCERTAIN, block, pool_size(config), self._pooled)
         self._pooled.update(hit.identity for hit in pool)
-        beliefs = [self._belief(hit, is_new=n < len(new)) for n, hit in enumerate(pool)]
+        contenders = self._boost.pairs.contenders
+        beliefs = [self._belief(hit, is_new=hit in favoured and hit.key not in contenders) for hit in pool]
         picks = dict(explore.pick(beliefs, expected, self._rng))
         for place, (n, propensity) in zip(self._rng.sample(places, len(picks)), picks.items(), strict=True):
             block.explored[place] = replace(pool[n], slot="explore", propensity=propensity)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from es_rank.dsl import Json
 from es_rank.page.hit import Hit
 from es_rank.scoring.boost import Boost
-from es_rank.stored.model import Model
 
 
 class Kind(StrEnum):
@@ -15,7 +14,7 @@ class Kind(StrEnum):
 
     TAIL = auto()  # for the floor: not in the head
     UNCERTAIN = auto()  # for exploration: not settled
-    NEW = auto()  # the same, among new documents
+    FAVOURED = auto()  # the same, among new documents and the query's contenders
 
 
 class Rule(NamedTuple):
@@ -38,15 +37,17 @@ def rule_for(kind: Kind, boost: Boost) -> Rule:
 
 def eligible(kind: Kind, hits: list[Hit], boost: Boost) -> list[Hit]:
     leaves_out = rule_for(kind, boost).leaves_out
-    return [hit for hit in hits if not (hit.pinned or leaves_out(hit)) and (hit.new or kind is not Kind.NEW)]
+    hits = [hit for hit in hits if not (hit.pinned or leaves_out(hit))]
+    return [hit for hit in hits if hit.new or hit.key in boost.pairs.contenders] if kind is Kind.FAVOURED else hits
 
 
-def new_documents(model: Model) -> Json:
-    """Only the engine can tell these, since sequence numbers stand in for a date field."""
-    fields = model.value_fields
+def favoured(boost: Boost) -> Json:
+    """Only the engine can tell new documents, since sequence numbers stand in for a date field."""
+    model, fields = boost.model, boost.model.value_fields
+    contenders = [model.documents(boost.pairs.contenders)] if boost.pairs.contenders else []
     arrived = []
     for index, spans in model.new_spans.items():
         if written := [{"range": {"_seq_no": {"gt": after, "lte": up_to}}} for after, up_to in spans]:
             in_spans = [{"term": {"_index": index}}, {"bool": {"should": written}}]
             arrived.append({"bool": {"filter": in_spans, "must_not": fields.exist()}})
-    return {"bool": {"should": [*arrived, fields.are_above("new_until", model.day)]}}
+    return {"bool": {"should": [*arrived, fields.are_above("new_until", model.day), *contenders]}}

@@ -37,9 +37,10 @@ class Request:
     start: int
     size: int
     filter_path: str | list[str] | None = None
+    offset: int | None = None  # how many hits the caller says came before this page
 
     @classmethod
-    def of(cls, given: Any, params: Mapping[str, Any]) -> "Request":
+    def of(cls, given: Any, params: Mapping[str, Any], offset: int | None = None) -> "Request":
         body = bodies.as_dict(given)
         # A Search keeps routing and the like outside its body.
         params = {**getattr(given, "_params", {}), **params}
@@ -55,11 +56,18 @@ class Request:
             start, size = int(body.get("from", 0)), int(body.get("size", 10))
         except (TypeError, ValueError):
             start, size = 0, 0  # for the engine to reject
-        return cls(body, params, start, size, filter_path)
+        return cls(body, params, start, size, filter_path, offset)
 
     @property
     def end(self) -> int:
         return self.start + self.size
+
+    @property
+    def hits_before(self) -> int | None:
+        """A cursor does not say how deep it is."""
+        if self.offset is not None:
+            return self.offset
+        return None if "search_after" in self.body else self.start
 
     @property
     def is_by_score(self) -> bool:

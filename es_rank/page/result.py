@@ -12,6 +12,7 @@ from es_rank.page.filter_path import filtered
 from es_rank.page.hiding import hide_values
 from es_rank.page.hit import Hit
 from es_rank.page.request import Request
+from es_rank.scoring.body import ordered_by_score
 from es_rank.stored.model import Model
 
 
@@ -34,6 +35,7 @@ class Visit(NamedTuple):
     query: str | None
     session_id: str | None
     user_id: str | None
+    scope: str | None = None
 
 
 class Answer(NamedTuple):
@@ -85,13 +87,14 @@ def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None
         "model_version": ranking.version if isinstance(ranking, Model) else None,
         **visit._asdict(),
     }
-    is_placed = "search_after" not in request.body  # a cursor does not say how deep it is
+    start, is_sorted = request.hits_before, not ordered_by_score(request.body)
     impressions = []
-    for position, hit in enumerate(hits, request.start + 1):
+    for place, hit in enumerate(hits, 1):
+        slot = "sorted" if is_sorted else hit.slot
         hit.raw["_es_rank"] = {
             "relevance": hit.relevance,
             "multiplier": hit.multiplier,
-            "slot": hit.slot,
+            "slot": slot,
             "signals": hit.parts,
         }
         if hit.moved_by:
@@ -100,8 +103,8 @@ def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None
             {
                 **shared,
                 "doc_id": hit.key,
-                "position": position if is_placed else None,
-                "slot": hit.slot,
+                "position": None if start is None else start + place,
+                "slot": slot,
                 "propensity": hit.propensity,
                 "relevance": hit.relevance,
                 "swapped": hit.swapped,

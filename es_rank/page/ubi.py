@@ -6,6 +6,8 @@ from es_rank.dsl import Json, filter_for, without
 from es_rank.page.hit import Hit
 from es_rank.page.request import Request
 
+_OWN_ATTRIBUTES = ("slot", "propensity", "swapped", "relevance", "model_version", "scope")
+
 
 def parameters(part: Json) -> Json | None:
     """Of a body, or of the reply to it."""
@@ -43,7 +45,7 @@ def event(impression: Json, application: str, id_field: str | None) -> Json:
     attributes = {
         "object": {"object_id": impression["doc_id"], "object_id_field": id_field or "_id"},
         "position": {"ordinal": impression["position"]} if impression["position"] else None,
-        "es_rank": stated({name: impression[name] for name in ("slot", "propensity", "relevance", "model_version")}),
+        "es_rank": stated({name: impression[name] for name in _OWN_ATTRIBUTES}),
     }
     people = {name: str(impression[name]) for name in ("user_id", "session_id") if impression[name] is not None}
     about = {

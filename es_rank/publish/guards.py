@@ -10,7 +10,8 @@ from es_rank.engine.side import SideIndex
 from es_rank.errors import ConfigError, RefusedError
 from es_rank.logs.sources import Counts
 from es_rank.publish import sharing
-from es_rank.signals.weigh import HEALTH_HALF_LIFE, Weighed
+from es_rank.signals.feed import HEALTH_HALF_LIFE
+from es_rank.signals.weigh import Weighed
 from es_rank.stored.model import Model
 
 # Below these shares the feed is taken to be broken: of the last run's evidence, and of logged ids found.
@@ -35,9 +36,9 @@ def check_evidence(weighed: Weighed, last: Model | None) -> None:
     if last is None:
         return
     expected = last.recent_clicks * 0.5 ** (max(weighed.day - last.day, 0) / HEALTH_HALF_LIFE)
-    if weighed.recent_clicks < MIN_EVIDENCE_KEPT * expected:
+    if weighed.feed.recent_clicks < MIN_EVIDENCE_KEPT * expected:
         raise RefusedError(
-            f"The evidence has collapsed: these logs hold {weighed.recent_clicks:,.0f} recent clicks, where the "
+            f"The evidence has collapsed: these logs hold {weighed.feed.recent_clicks:,.0f} recent clicks, where the "
             f"last update's would give {expected:,.0f}. Pass the whole history, raw or as rollups. {_FORCE}"
         )
 

@@ -114,5 +114,6 @@ def _draft(weighed: Weighed, signals: Signals, contents: Contents, config: Confi
         inference_fields=sorted({name for index in target.indices for name in index.inference_fields}),
         stored_fields=sorted({name for index in target.indices for name in index.stored_fields}),
         interest_fields=target.interest_fields,
-        recent_clicks=weighed.recent_clicks,
+        recent_clicks=weighed.feed.recent_clicks,
+        has_scopes=bool(documents.database.value(f"SELECT count(scope) FROM {signals.queries}")),
     )

@@ -21,7 +21,7 @@ def check_unshared(target: Target, *, trust_values: bool) -> None:
                 raise RefusedError(
                     f"Nothing was written: '{target.name}' shares documents with '{name}', which has a ranking of "
                     f"its own, and each would overwrite the other's values. Uninstall one. Then update and search "
-                    "one name that covers both, with each storefront's scope as a filter in the body."
+                    "one name that covers both, with each storefront's filter in the body and its name as `scope`."
                 )
     elif not trust_values and _has_any(target, target.value_fields.exist()):
         raise RefusedError(

@@ -82,11 +82,12 @@ def _documents(parts: ModelParts, model: Model, target: Target) -> Iterator[Docu
     yield from _packed(model, _VALUES_NAME, database.arrow(f"FROM {parts.values} ORDER BY doc_id"))
     yield from _packed(model, _scan_name(target), database.arrow(f"FROM {parts.scanned} WHERE _seq_no >= 0"))
 
-    queries = database.arrow(f"SELECT query FROM {parts.queries}")["query"]
-    keys = [query_key(query) for query in queries.to_pylist()]
+    queries = database.arrow(f"SELECT query, scope, hash(query, scope) AS entry FROM {parts.queries}")
+    keys = list(map(query_key, queries["query"].to_pylist(), queries["scope"].to_pylist()))
     buckets = [query_bucket_id(model, key) for key in keys]
-    addresses = database.put("addresses", {"query": queries, "key": _text(keys), "bucket": _text(buckets)})
-    yield from _bucketed(model, parts.queries, addresses, QueryEvidence._fields)
+    addresses = database.put("addresses", {"entry": queries["entry"], "key": _text(keys), "bucket": _text(buckets)})
+    entries = database.view("entries", f"SELECT *, hash(query, scope) AS entry FROM {parts.queries}")
+    yield from _bucketed(model, entries, addresses, QueryEvidence._fields)
 
     keys = database.arrow(f"SELECT key FROM {parts.profiles}")["key"].to_pylist()
     buckets = [people_bucket_id(model, key) for key in keys]

@@ -1,45 +1,48 @@
-"""What one query's clicks say about its documents, as multipliers."""
+"""What one query's clicks say about its documents: their multipliers, and which are worth exploring."""
 
 import math
 from collections import defaultdict
 
+import numpy as np
+
+from es_rank.scoring.query_pop import query_pops
 from es_rank.stored.model import Fit, Posterior
 from es_rank.stored.queries import QueryEvidence
-from es_rank.stored.values import NEUTRAL
 
-# What a query-document pair with no evidence earns of `w_query`.
-NEUTRAL_POP = 0.1
-# A query's best pair earns all of `w_query`, once its lift is at least this.
-MIN_TOP_LIFT = 3.0
 # The engine takes one filter for each distinct multiplier, so they are rounded to this many steps.
 PAIR_STEPS = 32
-# A pair is settled once an average document would have earned this many clicks in its place.
-SETTLED_CLICKS = 0.5
-
-
-def query_pop(lift: float, top: float) -> float:
-    """From 0, through one neutral value, to 1 at `top`. Squared, so that it is steepest among the best pairs."""
-    if lift <= NEUTRAL:
-        return NEUTRAL_POP * lift**2
-    return NEUTRAL_POP + (1 - NEUTRAL_POP) * (lift**2 - 1) / (top**2 - 1)
+# A result could still belong on the page while its lift, this many standard errors high, reaches the tenth best.
+HOPE, PAGE = 2.0, 10
+# So many of the most hopeful are explored ahead of their turn, until this many clicks have shown what they are worth.
+CONTENDERS, CONTENDER_CLICKS = 3, 10
 
 
 class PairSignal:
     """A pair's multiplier is `neutral` times its weight. All is by logged id."""
 
     def __init__(self, fit: Fit, evidence: QueryEvidence, w_query: float) -> None:
-        self._w_query, self._prior = w_query, fit.pair_posterior(0.0, 0.0)
-        self.neutral = 1 + w_query * NEUTRAL_POP
-        self.posteriors = {
-            key: fit.pair_posterior(clicks, examinations)
-            for key, clicks, examinations in zip(evidence.ids, evidence.clicks, evidence.examinations, strict=True)
+        ids, self._prior = evidence.ids, fit.pair_posterior(0.0, 0.0)
+        # The last entry stands for the results with no evidence.
+        clicks = np.append(evidence.clicks, 0)
+        posterior = fit.pair_posterior(clicks, np.append(evidence.examinations, 0))
+        people = np.append(evidence.people or evidence.clicks, 0)
+        self.posteriors = dict(
+            zip(ids, map(Posterior, posterior.shape.tolist(), posterior.rate.tolist()), strict=False)
+        )
+
+        *multipliers, self.neutral = _multipliers(query_pops(posterior.mean, people, fit.basis), w_query)
+        # Where they are not 1.
+        self.weights = {
+            key: each / self.neutral for key, each in zip(ids, multipliers, strict=True) if each != self.neutral
         }
-        self.settled = [
-            key
-            for key, examinations in zip(evidence.ids, evidence.examinations, strict=True)
-            if examinations * fit.pair_prior >= SETTLED_CLICKS
-        ]
-        self.weights = self._weights() if w_query else {}  # where they are not 1
+
+        hopes = _upper_bound(posterior)[:-1]
+        is_hopeful = hopes >= np.sort(np.append(posterior.mean, np.zeros(PAGE)))[-PAGE]
+        open_cases = np.flatnonzero(is_hopeful & (clicks[:-1] < CONTENDER_CLICKS))
+        self.contenders = [ids[n] for n in open_cases[np.argsort(-hopes[open_cases], kind="stable")[:CONTENDERS]]]
+        is_waiting = ~is_hopeful | np.array(evidence.resting or [False] * len(ids), bool)
+        # Those that are not explored now.
+        self.settled = [ids[n] for n in np.flatnonzero(is_waiting) if ids[n] not in self.contenders]
 
     def posterior(self, key: str) -> Posterior[float]:
         return self.posteriors.get(key, self._prior)
@@ -50,14 +53,16 @@ class PairSignal:
             groups[weight].append(key)
         return groups
 
-    def _weights(self) -> dict[str, float]:
-        lifts = {key: posterior.mean for key, posterior in self.posteriors.items()}
-        top = max([MIN_TOP_LIFT, *lifts.values()])
-        weights = {key: self._weight(query_pop(lift, top)) for key, lift in lifts.items()}
-        return {key: weight for key, weight in weights.items() if weight != 1}
 
-    def _weight(self, pop: float) -> float:
-        """Rounded on a log scale, and kept so that the multiplier stays between 1 and its cap."""
-        step = math.log1p(self._w_query) / PAIR_STEPS
-        steps = round(math.log((1 + self._w_query * pop) / self.neutral) / step)
-        return max(1 / self.neutral, min((1 + self._w_query) / self.neutral, math.exp(steps * step)))
+def _multipliers(pops: np.ndarray, w_query: float) -> list[float]:
+    """Over the query's least, which so gets 1, and rounded on a log scale."""
+    if not w_query:
+        return [1.0] * len(pops)
+    steps = np.round(PAIR_STEPS * np.log1p(w_query * pops) / math.log1p(w_query))
+    return [float(each) for each in (1 + w_query) ** ((steps - steps.min()) / PAIR_STEPS)]
+
+
+def _upper_bound(posterior: Posterior[np.ndarray]) -> np.ndarray:
+    """A Gamma variable's cube root is close to normal (Wilson and Hilferty, 1931)."""
+    variance = 1 / (9 * posterior.shape)
+    return np.asarray(posterior.mean * (1 - variance + HOPE * np.sqrt(variance)) ** 3)

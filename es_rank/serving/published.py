@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from functools import partial
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -12,10 +13,11 @@ from es_rank.engine.client import explain, status_of
 from es_rank.errors import EsRankError
 from es_rank.log import log
 from es_rank.scoring.boost import Boost
+from es_rank.scoring.scopes import in_scope
 from es_rank.serving.calls import Call, Calls, SingleFlight
 from es_rank.stored.model import Model
 from es_rank.stored.names import STATE_ID, query_bucket_id, side_name
-from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence, normalise_query, query_key
+from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence, normalise_query, normalise_scope, query_key
 from es_rank.stored.state import State
 
 REFRESH_SECONDS = 60.0
@@ -26,7 +28,11 @@ CACHE_BYTES = 64_000_000
 _BYTES_PER_QUERY, _BYTES_PER_PAIR = 3000, 400  # measured, without the ids
 _DEFAULTS = Config()
 
-BoostKey = tuple[str, str | None]  # the model's version, and the query's hash
+
+class _BoostKey(NamedTuple):
+    version: str
+    query: str | None  # its hash. None where the caller named none, and empty where it can have no evidence
+    query_in_scope: str | None = None
 
 
 class Published:
@@ -37,7 +43,7 @@ class Published:
         self.state: State | None = None  # None until the side index has answered
         self._due = self._paused_until = -math.inf
         self._lock = threading.Lock()
-        self._boosts: LRUCache[BoostKey, Boost] = LRUCache(CACHE_BYTES, _bytes_of)
+        self._boosts: LRUCache[_BoostKey, Boost] = LRUCache(CACHE_BYTES, _bytes_of)
         self._first_state: SingleFlight[None] = SingleFlight(2 * TIMEOUT_SECONDS)
         self._first_boost: SingleFlight[Boost] = SingleFlight(2 * TIMEOUT_SECONDS)
 
@@ -71,13 +77,13 @@ class Published:
             self.state, self._paused_until = state, -math.inf
             self._due = time.monotonic() + (REFRESH_SECONDS if state.current else PAUSE_SECONDS)
 
-    def boost(self, model: Model, query: str | None) -> Calls[Boost | None]:
+    def boost(self, model: Model, query: str | None, scope: str | None) -> Calls[Boost | None]:
         """None if the query's evidence cannot be read now."""
-        normalised = None if query is None else normalise_query(query)
-        if normalised and model.query_buckets:
-            key: BoostKey = (model.version, query_key(normalised))
+        text, scope = normalise_query(query), normalise_scope(scope) if model.has_scopes else None
+        if text and model.query_buckets:
+            key = _BoostKey(model.version, query_key(text), scope and query_key(text, scope))
         else:
-            key = (model.version, None if query is None else "")
+            key = _BoostKey(model.version, None if query is None else "")
         return self._cached(key) or (yield from self._first_boost.read(key, partial(self._read_boost, model, key)))
 
     @property
@@ -95,17 +101,20 @@ class Published:
                 self._due = time.monotonic() + PAUSE_SECONDS
             return is_due
 
-    def _cached(self, key: BoostKey) -> Boost | None:
+    def _cached(self, key: _BoostKey) -> Boost | None:
         with self._lock:
             return self._boosts.get(key)
 
-    def _read_boost(self, model: Model, key: BoostKey) -> Calls[Boost | None]:
+    def _read_boost(self, model: Model, key: _BoostKey) -> Calls[Boost | None]:
         if boost := self._cached(key):
             return boost
-        _, query_hash = key
-        evidence = None if query_hash is None else NO_EVIDENCE
-        if query_hash and (evidence := (yield from self._read_evidence(model, query_hash))) is None:
+        evidence = None if key.query is None else NO_EVIDENCE
+        if key.query and (evidence := (yield from self._read_evidence(model, key.query))) is None:
             return None
+        if evidence and evidence.ids and key.query_in_scope:
+            if (own := (yield from self._read_evidence(model, key.query_in_scope))) is None:
+                return None
+            evidence = in_scope(evidence, own, model.fit)
         boost = Boost(self.settings(model), model, evidence)
         with self._lock:
             self._boosts[key] = boost

@@ -34,22 +34,26 @@ class Ranker(_Base):
         query: str | None = None,
         session_id: str | None = None,
         user_id: str | None = None,
+        scope: str | None = None,
+        offset: int | None = None,
         recent: Recent = (),
         enabled: bool = True,
         **params: Any,
     ) -> Page:
         """Search with popularity, the tail floor and exploration. `params` go to the client's `search`.
 
+        `scope` is a region, tenant or surface, which learns its own order.
+        `offset` is how many hits came before a `search_after` page.
         `recent` is what the person just looked at: document ids, or attributes such as {"category": "shoes"}.
         """
         return run(
-            self._searching.search(body, Visit(query, session_id, user_id), recent, enabled, params),
+            self._searching.search(body, Visit(query, session_id, user_id, scope), recent, offset, enabled, params),
             self.client,
         )
 
-    def rewrite(self, body: Any, *, query: str | None = None) -> Json:
+    def rewrite(self, body: Any, *, query: str | None = None, scope: str | None = None) -> Json:
         """The body with the multipliers as one function_score, to send yourself."""
-        return run(self._searching.rewrite(body, query), self.client)
+        return run(self._searching.rewrite(body, query, scope), self.client)
 
     def refresh(self) -> None:
         """Reload the published model now, not at the next interval."""
@@ -78,15 +82,17 @@ class AsyncRanker(_Base):
         query: str | None = None,
         session_id: str | None = None,
         user_id: str | None = None,
+        scope: str | None = None,
+        offset: int | None = None,
         recent: Recent = (),
         enabled: bool = True,
         **params: Any,
     ) -> Page:
-        calls = self._searching.search(body, Visit(query, session_id, user_id), recent, enabled, params)
+        calls = self._searching.search(body, Visit(query, session_id, user_id, scope), recent, offset, enabled, params)
         return await run_async(calls, self.client)
 
-    async def rewrite(self, body: Any, *, query: str | None = None) -> Json:
-        return await run_async(self._searching.rewrite(body, query), self.client)
+    async def rewrite(self, body: Any, *, query: str | None = None, scope: str | None = None) -> Json:
+        return await run_async(self._searching.rewrite(body, query, scope), self.client)
 
     async def refresh(self) -> None:
         await run_async(self._searching.published.reload(USUAL_TIMEOUT_SECONDS), self.client)

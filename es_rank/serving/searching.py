@@ -46,7 +46,7 @@ class Searching:
         self._plans: TTLCache[int, SearchPlan] = TTLCache(REMEMBERED_SEARCHES, REMEMBERED_SECONDS)
         self._lock = threading.Lock()
 
-    def rewrite(self, given: Any, query: str | None) -> Calls[Json]:
+    def rewrite(self, given: Any, query: str | None, scope: str | None) -> Calls[Json]:
         _check_text(query)
         request = Request.of(given, {})
         body = request.body
@@ -55,13 +55,16 @@ class Searching:
         if problem := request.why_unsupported():
             raise BodyError(f"{problem}. Send it as it is, or restate it as one `query`.")
         if model := (yield from self.published.model()):
-            boost = yield from self.published.boost(model, query)
+            boost = yield from self.published.boost(model, query, scope)
             body = bodies.rewrite(body, boost or Boost(self.published.settings(model), model, NO_EVIDENCE))
         return copy.deepcopy(body)
 
-    def search(self, given: Any, visit: Visit, recent: Recent, enabled: bool, params: Json) -> Calls[Page]:
+    def search(
+        self, given: Any, visit: Visit, recent: Recent, offset: int | None, enabled: bool, params: Json
+    ) -> Calls[Page]:
         _check_text(visit.query)
-        request = Request.of(given, params)
+        _check_offset(offset)
+        request = Request.of(given, params, offset)
         model = yield from self.published.model()
         id_field = (model or self.published.settings(None)).id_field
         fault = None
@@ -87,7 +90,7 @@ class Searching:
             model = yield from self._points.model_for(request.body["pit"])
         if model is None:
             return Reason.NO_MODEL if self.published.state else Reason.MODEL_UNREADABLE
-        if (boost := (yield from self.published.boost(model, visit.query))) is None:
+        if (boost := (yield from self.published.boost(model, visit.query, visit.scope))) is None:
             return Reason.MODEL_UNREADABLE
 
         self._load.note_ranking()
@@ -116,7 +119,7 @@ class Searching:
         selection = orjson.dumps(
             [body.get("query"), body.get("post_filter")], default=str, option=orjson.OPT_NON_STR_KEYS
         )
-        key = hash((version, visit.query, selection, request.start, request.size, personal is None))
+        key = hash((version, visit.query, visit.scope, selection, request.start, request.size, personal is None))
         with self._lock:
             plan = self._plans.get(key)
 
@@ -209,3 +212,8 @@ class Searching:
 def _check_text(query: object) -> None:
     if not isinstance(query, str | None):
         raise BodyError("`query` is the text that the person typed. Put the engine's query in the body.")
+
+
+def _check_offset(offset: object) -> None:
+    if offset is not None and (type(offset) is not int or offset < 0):
+        raise BodyError(f"`offset` is {offset!r}. Give the number of hits that came before this page.")

@@ -73,18 +73,18 @@ def default_curve(positions: np.ndarray) -> np.ndarray:
     return np.asarray(1 / positions)
 
 
-def estimate(within_ranking: Cells, pooled: Callable[[], Cells] | None = None) -> Examination:
-    """`within_ranking` compares positions only while the ranking stood still; `pooled` also across days.
+def estimate(safe: Cells, plentiful: Callable[[], Cells] | None = None) -> Examination:
+    """`plentiful` compares more changes of position than `safe` does, which is more precise.
 
-    Pooling is more precise, but a ranker that learns from clicks moves items because of their luck, which
-    corrupts it. So it is used only where the safe estimate is good enough to vouch for it (a Hausman test).
+    But filters, and a ranker that learns from clicks, do not move items at random, which corrupts it. So it is used
+    only where the safe estimate is good enough to vouch for it (a Hausman test).
     """
-    default = default_curve(np.arange(1, within_ranking.clicks.shape[1] + 1))
-    if len(default) < 2 or not within_ranking.clicks.any():
+    default = default_curve(np.arange(1, safe.clicks.shape[1] + 1))
+    if len(default) < 2 or not safe.clicks.any():
         return Examination("default", _rounded(default))
-    posterior = _posterior(within_ranking, default)
-    if pooled is not None and NEGLIGIBLE_ERROR**2 < posterior.level_variance < MEASURED_ERROR**2:
-        wider = _posterior(pooled(), default)
+    posterior = _posterior(safe, default)
+    if plentiful is not None and NEGLIGIBLE_ERROR**2 < posterior.level_variance < MEASURED_ERROR**2:
+        wider = _posterior(plentiful(), default)
         gap = (wider.mean - posterior.mean).mean()
         if gap**2 < 4 * (posterior.level_variance - wider.level_variance):
             posterior = wider

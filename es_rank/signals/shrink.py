@@ -1,4 +1,4 @@
-"""Shrink each document's rate, and each pair's, towards a prior that is fitted to them all."""
+"""Shrink each document's rate towards a prior that is fitted to them all."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,20 +10,14 @@ from es_rank.catalogue.catalogue import Catalogue
 from es_rank.config import Config
 from es_rank.signals import prior
 from es_rank.signals.prior import Prior, Sums
-from es_rank.signals.privacy import common_queries
+from es_rank.signals.queries import query_evidence
 from es_rank.signals.weigh import Weighed
 from es_rank.stored.model import Fit
 from es_rank.stored.values import NEUTRAL
 from es_rank.tables.database import Table, statement
 
-# The least that each prior is worth, in clicks. Two lucky clicks lift a document by at most 2/3.
+# The least that the prior is worth, in clicks. Two lucky clicks lift a document by at most 2/3.
 DOCUMENT_PRIOR_CLICKS = 3.0
-PAIR_PRIOR_CLICKS = 1.0
-MAX_PAIRS = 200
-MIN_PAIR_CLICKS = 0.01
-# A query may be personalised in full from this entropy in bits, and not at all if its best answer leads the
-# next this many times over, or if it has fewer clicks than this.
-AMBIGUITY = {"full_entropy": 2.5, "clear_lead": 4, "min_clicks": 5}
 HEAD_QUANTILE = 0.8
 # A document keeps a flag until it is well below the flag's line, so that flags do not flicker.
 KEPT_ABOVE = 0.7
@@ -36,7 +30,7 @@ class Signals:
     # say whether a document that has the flag may keep it.
     documents: Table
     categories: Table  # category, and the lift of its documents that have no evidence
-    queries: Table  # query, and the fields of its QueryEvidence
+    queries: Table  # query, scope (NULL for all of them together), and the fields of their QueryEvidence
 
 
 class _Lifts(NamedTuple):
@@ -46,7 +40,7 @@ class _Lifts(NamedTuple):
 
 
 def fit_signals(weighed: Weighed, catalogue: Catalogue, config: Config) -> Signals:
-    database = weighed.pairs.database
+    database = weighed.cells.database
     categories = database.create(
         "categories",
         f"""SELECT category, row_number() OVER (ORDER BY category) - 1 AS number
@@ -56,7 +50,8 @@ def fit_signals(weighed: Weighed, catalogue: Catalogue, config: Config) -> Signa
     documents = database.arrow(
         statement(
             "signals/known_documents",
-            pairs=weighed.pairs,
+            pairs=weighed.pairs.sums,
+            prior_people=weighed.pairs.prior_people,
             products=catalogue.products,
             categories=categories,
             no_category=prior.NO_GROUP,
@@ -64,7 +59,7 @@ def fit_signals(weighed: Weighed, catalogue: Catalogue, config: Config) -> Signa
         )
     )
     sums = _sums(documents)
-    if weighed.basis == "rate":
+    if weighed.feed.basis == "rate":
         lifts = _lifts_of_rates(sums, documents["category"].to_numpy(), len(names))
         evidence = sums.examinations * lifts.prior.mean  # the clicks that an average document would have earned
     else:
@@ -72,7 +67,7 @@ def fit_signals(weighed: Weighed, catalogue: Catalogue, config: Config) -> Signa
 
     identity = {name: documents[name] for name in ("doc_id", "first_day")}
     flags = _flags(documents, evidence, catalogue.size)
-    pair_prior, queries = _shrink_pairs(weighed, catalogue, config)
+    pair_prior, queries = query_evidence(weighed, catalogue, config)
     return Signals(
         _fit(weighed, lifts.prior, lifts.of_documents[sums.clicks > 0], pair_prior),
         database.put("document_signals", identity | {"lift": _rounded(lifts.of_documents)} | flags),
@@ -123,14 +118,14 @@ def _flags(documents: pa.Table, evidence: np.ndarray, catalogue_size: int) -> di
 
 
 def _fit(weighed: Weighed, document_prior: Prior, clicked_lifts: np.ndarray, pair_prior: Prior) -> Fit:
-    rate = document_prior.mean * weighed.dispersion
+    rate = document_prior.mean
     median, p99 = np.quantile(clicked_lifts, [0.5, 0.99]) if len(clicked_lifts) else (NEUTRAL, NEUTRAL)
 
     def rounded(value: float) -> float:
         return float(_rounded(np.array(value)))
 
     return Fit(
-        basis=weighed.basis,
+        basis=weighed.feed.basis,
         prior=rounded(rate),
         strength=rounded(document_prior.strength),
         k=rounded(rate * median),
@@ -138,52 +133,6 @@ def _fit(weighed: Weighed, document_prior: Prior, clicked_lifts: np.ndarray, pai
         pair_prior=rounded(pair_prior.mean),
         pair_strength=rounded(pair_prior.strength),
         examination=weighed.examination.curve,
-    )
-
-
-def _shrink_pairs(weighed: Weighed, catalogue: Catalogue, config: Config) -> tuple[Prior, Table]:
-    """The pairs' prior, and each query's evidence.
-
-    The prior is global, never the document's: clicks on other queries must stay under `w`.
-    """
-    database, common = weighed.pairs.database, common_queries(weighed, config)
-    known = database.derive(
-        "signals/known_pairs",
-        pairs=weighed.pairs,
-        products=catalogue.products,
-        common_queries=common,
-        min_people=config.min_people,
-    )
-    if weighed.basis == "rate":
-        sums = _sums(database.arrow(f"SELECT engagement, examinations, noise, overlap FROM {known}"))
-        fitted = prior.fit(sums, PAIR_PRIOR_CLICKS)
-    else:
-        fitted = Prior(1.0, DOCUMENT_PRIOR_CLICKS)
-    kept = database.derive(
-        "signals/kept_pairs",
-        known_pairs=known,
-        basis=weighed.basis,
-        prior=f"{fitted.mean:.4g}",
-        top_count=4 * DOCUMENT_PRIOR_CLICKS,
-        min_weight=MIN_PAIR_CLICKS,
-        max_pairs=MAX_PAIRS,
-    )
-    evidence = _by_query(kept, fitted)
-    database.drop(common, known, kept)
-    return fitted, evidence
-
-
-def _by_query(kept_pairs: Table, fitted: Prior) -> Table:
-    """Grouped into lists here, because DuckDB cannot spill a list that it is building."""
-    database = kept_pairs.database
-    spread = statement("signals/query_spread", kept_pairs=kept_pairs, strength=f"{fitted.strength:.4g}", **AMBIGUITY)
-    queries = database.arrow(spread)
-    pairs = database.arrow(f"SELECT doc_id AS ids, clicks, examinations FROM {kept_pairs} ORDER BY query, place")
-    starts = np.append(0, np.cumsum(queries["pairs"].to_numpy()))
-    lists = {name: pa.LargeListArray.from_arrays(starts, pairs[name].combine_chunks()) for name in pairs.column_names}
-    return database.put(
-        "query_signals",
-        {"query": queries["query"]} | lists | {name: queries[name] for name in ("entropy", "ambiguity")},
     )
 
 

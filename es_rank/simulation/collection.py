@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import bm25s
 import numpy as np
+
+from es_rank.simulation.policy import NO_HIT, PAGE
 
 CANDIDATES = 200
 
@@ -41,6 +44,20 @@ class Collection:
             if len(best):
                 matches[query] = Matches(best, scores[best])
         return cls(products, grades, matches)
+
+    @cached_property
+    def products_by_place(self) -> np.ndarray:
+        return self._padded([each.products for each in self.matches.values()], NO_HIT)
+
+    @cached_property
+    def relevance_by_place(self) -> np.ndarray:
+        return self._padded([each.relevance for each in self.matches.values()], 0)
+
+    @staticmethod
+    def _padded(rows: list[np.ndarray], filler: int) -> np.ndarray:
+        """Queries × candidates, with a spare last column that NO_HIT falls in."""
+        width = max(PAGE, *map(len, rows)) + 1
+        return np.array([np.pad(row, (0, width - len(row)), constant_values=filler) for row in rows])
 
 
 def _words(texts: list[str]) -> list[list[str]]:

@@ -16,8 +16,9 @@ from es_rank.simulation.baselines import BASELINES, Baseline
 from es_rank.simulation.collection import Collection
 from es_rank.simulation.kit import Kit
 from es_rank.simulation.policy import Policy
+from es_rank.simulation.scenario import Scenario
 from es_rank.simulation.scorecard import Run
-from es_rank.simulation.world import Scenario
+from es_rank.simulation.world import true_examination
 from es_rank.stored.days import day_number
 from es_rank.stored.queries import NO_EVIDENCE
 from es_rank.tables.database import scratch_database
@@ -85,7 +86,9 @@ def compare(
             if variant.name == KIT:
                 bands = _bands(list(collection.matches), kit.learned)
         with scratch_folder() as folder:
-            runs |= {name: run(Baseline(collection, formula), folder) for name, formula in BASELINES.items()}
+            examination = true_examination(scenario)
+            for name, formula in BASELINES.items():
+                runs[name] = run(Baseline(collection, formula, examination), folder)
 
     standings = [_standing(name, each, bands) for name, each in runs.items()]
     return Simulation(scenario, len(collection.products), len(collection.matches), standings)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,7 @@ from es_rank.page.personal import Personal, personalised
 from es_rank.signals.weigh import weigh_until
 from es_rank.simulation.baselines import BASELINES, Baseline
 from es_rank.simulation.collection import Collection
-from es_rank.simulation.policy import Day, Served
-from es_rank.simulation.world import PAGE
+from es_rank.simulation.policy import PAGE, Day, Logged, Served
 from es_rank.stored.model import SLOTS
 from es_rank.tables.database import Database, Table
 
@@ -52,12 +52,7 @@ class Kit:
     def __init__(self, collection: Collection, config: Config, database: Database, *, gated: bool = True) -> None:
         self._collection, self._config, self._database, self._gated = collection, config, database, gated
         self._queries = list(collection.matches)
-        # For each query, each product id's place in its matches.
-        self._places = [
-            {collection.products[product].id: place for place, product in enumerate(matches.products)}
-            for matches in collection.matches.values()
-        ]
-        self._plain = Baseline(collection, BASELINES["BM25"])
+        self._plain = Baseline(collection, BASELINES["BM25"], examination=np.ones(PAGE))
         self.history: History | None = None
         self.learned: Learned | None = None
 
@@ -66,17 +61,24 @@ class Kit:
         served = self._plain.serve(day)
         if (learned := self.learned) is None:
             return served
-        lists = {query: self._lists(learned, query, day) for query in set(day.queries.tolist())}
-        for search, query in enumerate(day.queries.tolist()):
-            affinities = learned.profiles.get(day.user_id(search), {})
-            page = self._page(lists[query], affinities, seed_for(day.search_id(search), self._queries[query]))
-            served.candidates[search, : len(page)] = [self._places[query][hit.key] for hit in page]
-            served.slots[search, : len(page)] = [SLOTS.index(hit.slot) for hit in page]
+        matches = cache(partial(self._matches, day))
+        places = cache(lambda query: {match.id: place for place, match in matches(query).items()})
+        # Words that nobody has used before all get the same lists.
+        lists = cache(lambda query, text, scope: learned.lists(self._config, text, matches(query).values(), scope))
+        for search, query in enumerate(day.searches.queries.tolist()):
+            typed, affinities = day.typed(search, self._queries[query]), learned.profiles.get(day.user_id(search), {})
+            own_lists = lists(query, "" if day.searches.is_unseen[search] else typed, day.scope(search))
+            page, shown = self._page(own_lists, affinities, seed_for(day.search_id(search), typed)), places(query)
+            served.candidates[search, : len(page)] = [shown[hit.key] for hit in page]
+            for place, hit in enumerate(page):
+                if hit.slot != "organic" or hit.swapped:
+                    served.slots[search, place] = SLOTS.index(hit.slot)
+                    served.swapped[search, place], served.propensities[search, place] = hit.swapped, hit.propensity
         return served._replace(version=learned.model.version)
 
-    def learn(self, day: Day, served: Served, clicks: np.ndarray, write_log: Callable[[], Path]) -> None:
+    def learn(self, logged: Logged, write_log: Callable[[], Path]) -> None:
         """The nightly job: roll the day up, and update from all the days so far."""
-        database, config = self._database, self._config
+        database, config, day = self._database, self._config, logged.day
         with database.dropping_new_tables() as kept:
             counts = count_files(database, [LogFile("simulated clicks", write_log())], config)
             if self.history is None:
@@ -88,27 +90,25 @@ class Kit:
                 self.learned = learn(weighed, self._catalogue(day), config, self.history.person_clicks)
 
     def _catalogue(self, day: Day) -> Catalogue:
-        arrived = [self._collection.products[product] for product in np.flatnonzero(day.arrival <= day.number)]
+        arrived = np.flatnonzero(day.arrival <= day.number).tolist()
         return Catalogue.listed(
             self._database,
-            [each.id for each in arrived],
-            [each.category for each in arrived],
+            [day.ids[product] for product in arrived],
+            [self._collection.products[product].category for product in arrived],
             category_priors=self._config.category_field is not None,
         )
 
-    def _lists(self, learned: Learned, query: int, day: Day) -> Lists:
-        text, products = self._queries[query], self._collection.products
-        found = self._collection.matches[text]
+    def _matches(self, day: Day, query: int) -> dict[int, Match]:
+        """Those that have arrived, by their place in the query's matches."""
+        found, products = self._collection.matches[self._queries[query]], self._collection.products
         # What was there on the first day is not new.
         new_after = max(day.number - self._config.new_days, 0)
-        matches = [
-            Match(products[product].id, relevance, products[product].category, is_new=arrived > new_after)
-            for product, relevance, arrived in zip(
-                found.products.tolist(), found.relevance.tolist(), day.arrival[found.products].tolist(), strict=True
-            )
+        rows = zip(found.products.tolist(), found.relevance.tolist(), day.arrival[found.products].tolist(), strict=True)
+        return {
+            place: Match(day.ids[product], relevance, products[product].category, is_new=arrived > new_after)
+            for place, (product, relevance, arrived) in enumerate(rows)
             if arrived <= day.number
-        ]
-        return learned.lists(self._config, text, matches)
+        }
 
     def _page(self, lists: Lists, affinities: dict[str, float], seed: str) -> list[Hit]:
         config, organic = self._config, lists.organic

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from es_rank.simulation.collection import Collection
+from es_rank.simulation.hostile import Hostile
 from es_rank.simulation.log_files import write_log
-from es_rank.simulation.policy import Day, Policy
+from es_rank.simulation.policy import Day, Logged, Policy
+from es_rank.simulation.scenario import Scenario
 from es_rank.simulation.scorecard import Run, Scorecard, ndcg
-from es_rank.simulation.world import Scenario, World
+from es_rank.simulation.world import World
 
 
 def run(
@@ -25,18 +27,21 @@ def run(
 ) -> Run:
     """Logs go to `folder`, one file a day, up to `last_day` (in days since 1970)."""
     world = World(collection, scenario, seed)
+    hostile = Hostile(world, seed) if scenario.hostile else None
     scorecard, first_day = Scorecard(world), last_day - scenario.days + 1
     for number in range(scenario.days):
-        searches = world.next_day()
-        day = Day(number, first_day + number, world.arrival, searches.queries, searches.people)
+        searches = world.next_day(number)
+        day = Day(number, first_day + number, world.ids, world.arrival, searches, scenario.small_scope_share > 0)
         served = policy.serve(day)
 
-        chances = world.chances(number, day.queries, day.people)
+        chances = world.chances(number, searches.queries, searches)
         shown_chances = np.take_along_axis(chances, served.candidates, axis=1)
         clicks = world.clicks(shown_chances)
-        products = world.products[day.queries[:, None], served.candidates]
+        products = world.products[searches.queries[:, None], served.candidates]
         scorecard.add(day, products, clicks, ndcg(shown_chances, chances))
 
-        policy.learn(day, served, clicks, partial(write_log, folder, collection, day, served, products, clicks))
+        logged = Logged(day, served, clicks)
+        logged = hostile.added_to(logged) if hostile else logged
+        policy.learn(logged, partial(write_log, folder, collection, logged))
         on_day()
     return scorecard.result()

@@ -6,25 +6,42 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+PAGE = 10
+NO_HIT = -1  # as an index it is the last column, which is kept empty
 USER_PREFIX = "u"
+SCOPES = ("large", "small")
+
+
+class Searches(NamedTuple):
+    queries: np.ndarray
+    people: np.ndarray
+    scopes: np.ndarray  # places in SCOPES
+    is_unseen: np.ndarray  # whether it has its query's matches, in words of its own
 
 
 class Day(NamedTuple):
     number: int  # from 0
     since_1970: int
-    arrival: np.ndarray  # of each product, as a day's number
-    queries: np.ndarray  # of each search
-    people: np.ndarray
+    ids: list[str]  # of each product
+    arrival: np.ndarray  # of each product under that id, as a day's number
+    searches: Searches
+    has_scopes: bool = False
 
     @property
     def search_prefix(self) -> str:
         return f"{self.number}-"
 
     def user_id(self, search: int) -> str:
-        return f"{USER_PREFIX}{self.people[search]}"
+        return f"{USER_PREFIX}{self.searches.people[search]}"
 
     def search_id(self, search: int) -> str:
         return f"{self.search_prefix}{search}"
+
+    def typed(self, search: int, query: str) -> str:
+        return f"{query} {self.search_id(search)}" if self.searches.is_unseen[search] else query
+
+    def scope(self, search: int) -> str | None:
+        return SCOPES[self.searches.scopes[search]] if self.has_scopes else None
 
 
 class Served(NamedTuple):
@@ -32,11 +49,26 @@ class Served(NamedTuple):
 
     candidates: np.ndarray  # places in the query's matches, or NO_HIT
     slots: np.ndarray  # places in SLOTS
+    swapped: np.ndarray
+    propensities: np.ndarray
     version: str | None = None
+
+    @classmethod
+    def plainly(cls, candidates: np.ndarray) -> "Served":
+        shape = candidates.shape
+        return cls(candidates, np.zeros(shape, int), np.zeros(shape, bool), np.ones(shape))
+
+
+class Logged(NamedTuple):
+    """A day as the logs have it, hostile traffic included."""
+
+    day: Day
+    served: Served
+    clicks: np.ndarray  # searches × positions
 
 
 class Policy(Protocol):
     def serve(self, day: Day) -> Served: ...
 
-    def learn(self, day: Day, served: Served, clicks: np.ndarray, write_log: Callable[[], Path]) -> None:
+    def learn(self, logged: Logged, write_log: Callable[[], Path]) -> None:
         """The day's log file is written only for a policy that calls `write_log`."""

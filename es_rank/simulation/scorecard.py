@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from es_rank.simulation.policy import Day
-from es_rank.simulation.world import NO_HIT, PAGE, World
+from es_rank.simulation.policy import NO_HIT, PAGE, Day
+from es_rank.simulation.world import World
 
 LAST_DAYS = 14
 NEWCOMER_DAYS = 10
@@ -42,6 +42,7 @@ class Scorecard:
         self._clicks = 0
 
     def add(self, day: Day, products: np.ndarray, clicks: np.ndarray, search_ndcg: np.ndarray) -> None:
+        self._first_shown[day.arrival == day.number] = np.inf  # a relisted product starts again
         shown = products[products != NO_HIT]
         self._first_shown[shown] = np.minimum(self._first_shown[shown], day.number)
         self._last_shown[shown] = day.number
@@ -50,8 +51,8 @@ class Scorecard:
         self._daily_ndcg.append(float(search_ndcg.mean()))
         self._clicks += int(clicks.sum())
         if day.number >= self._scored_from:
-            np.add.at(self._query_ndcg, day.queries, search_ndcg)
-            np.add.at(self._query_searches, day.queries, 1)
+            np.add.at(self._query_ndcg, day.searches.queries, search_ndcg)
+            np.add.at(self._query_searches, day.searches.queries, 1)
 
     def result(self) -> Run:
         scenario = self._world.scenario

@@ -1,15 +1,11 @@
 """The simulator's truth: who searches for what, and what they would click. No ranking ever sees it."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
-
 import numpy as np
 
-from es_rank.errors import ConfigError
 from es_rank.simulation.collection import Collection
+from es_rank.simulation.policy import NO_HIT, PAGE, Searches
+from es_rank.simulation.scenario import Scenario
 
-PAGE = 10
-NO_HIT = -1  # as an index it is the last column, which is kept empty
 NOISE, SIGNAL = 0.02, 0.6
 NOISE_ONLY_WANT = 0.2  # in place of grade × appeal, where all products are alike
 QUIET_LAST_DAYS = 10  # nothing arrives in them, so that every newcomer has time to be shown
@@ -20,32 +16,8 @@ AFTER_CLICK, AFTER_SKIP = 0.3, 0.85
 TRUST = 0.25
 # With tastes, a product in the person's favourite category is this much more or less appealing.
 LIKED, NOT_LIKED = 1.6, 0.3
-MAX_DAYS, MAX_SEARCHES_A_DAY = 1000, 1_000_000
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """An examined product is clicked with probability 0.02 + 0.6 × grade × appeal, where appeal is Beta(2, 2)."""
-
-    days: int = 60
-    searches_per_day: int = 3000  # over Zipf-distributed queries
-    late_share: float = 0.3  # of products, which arrive during the run
-    position_exponent: float = 1.0  # examination is 1 / position ** this
-    users: Literal["position", "cascade", "trust"] = "position"
-    drift: float = 0.0  # the share of products whose appeal changes each day
-    regulars: int = 0  # above 0, this many people do all the searching, each with a favourite category
-    noise_only: bool = False  # every product is as likely to be clicked as any other
-
-    def __post_init__(self) -> None:
-        if not (1 <= self.days <= MAX_DAYS and 1 <= self.searches_per_day <= MAX_SEARCHES_A_DAY):
-            raise ConfigError(f"Simulate 1 to {MAX_DAYS:,} days of 1 to {MAX_SEARCHES_A_DAY:,} searches.")
-        if not (0 <= self.drift <= 1 and 0 <= self.late_share < 1 and self.regulars >= 0):
-            raise ConfigError("drift and late_share are shares from 0 to 1, and regulars is a count.")
-
-
-class Searches(NamedTuple):
-    queries: np.ndarray
-    people: np.ndarray
+VIRAL_APPEAL, VIRAL_DAYS = 1.5, 10
+USUAL_CHANCE, TRIAL_SEARCHES = 0.3, 200_000
 
 
 class World:
@@ -53,44 +25,60 @@ class World:
 
     def __init__(self, collection: Collection, scenario: Scenario, seed: int) -> None:
         self.scenario, self._rng = scenario, np.random.default_rng(seed)
+        # For scopes, unseen queries and the day's events, so that those change nothing else about a seed's world.
+        self._events_rng = np.random.default_rng([seed, 2])
         rng, count = self._rng, len(collection.products)
-        self.queries = list(collection.matches)
+        self.queries, self.ids = list(collection.matches), [each.id for each in collection.products]
         frequency = 1 / (1 + rng.permutation(len(self.queries)))
-        self._frequency = frequency / frequency.sum()
+        self.frequency = frequency / frequency.sum()
         self._appeal = rng.beta(2, 2, count)
         late = rng.random(count) < scenario.late_share
         self.arrival = np.where(late, rng.integers(1, max(scenario.days - QUIET_LAST_DAYS, 1) + 1, count), 0)
+        self._viral_until = np.zeros(count, int)
+        self._differs_by_scope = self._events_rng.random(count) < 0.5
+        self._small_scope_appeal = self._events_rng.beta(2, 2, count)
 
-        # Queries × candidates, with a spare last column that NO_HIT falls in.
-        width = max(PAGE, *(len(each.products) for each in collection.matches.values())) + 1
-        self.products = np.full((len(self.queries), width), NO_HIT)
+        self.products = collection.products_by_place
         self._grades = np.zeros(self.products.shape)
         for row, (query, matches) in enumerate(collection.matches.items()):
-            self.products[row, : len(matches.products)] = matches.products
             graded = [collection.grades[query].get(collection.products[n].id, 0) for n in matches.products]
             self._grades[row, : len(graded)] = graded
         _names, self._categories = np.unique([each.category or "" for each in collection.products], return_inverse=True)
         self._favourites = self._categories[rng.integers(count, size=scenario.regulars)]
+        self._is_right = self._grades == self._grades.max(axis=1, keepdims=True)
         # Nobody's taste matters where there is one right answer.
-        self._has_choice = (self._grades == self._grades.max(axis=1, keepdims=True)).sum(axis=1) > 1
+        self._has_choice = self._is_right.sum(axis=1) > 1
 
-    def next_day(self) -> Searches:
-        """Appeal drifts, and the day's searches are drawn."""
+    def next_day(self, day: int) -> Searches:
+        """The products change, and the day's searches are drawn."""
         rng, scenario = self._rng, self.scenario
         changed = rng.random(len(self._appeal)) < scenario.drift
         self._appeal = np.where(changed, rng.beta(2, 2, len(changed)), self._appeal)
-        queries = rng.choice(len(self.queries), scenario.searches_per_day, p=self._frequency)
-        return Searches(queries, people=rng.integers(scenario.regulars or STRANGERS, size=len(queries)))
+        if scenario.viral:
+            self._take_off(day)
+        if scenario.relisted and day:
+            self._relist(day)
+        queries = rng.choice(len(self.queries), scenario.searches_per_day, p=self.frequency)
+        return Searches(
+            queries,
+            people=rng.integers(scenario.regulars or STRANGERS, size=len(queries)),
+            scopes=(self._events_rng.random(len(queries)) < scenario.small_scope_share).astype(int),
+            is_unseen=self._events_rng.random(len(queries)) < scenario.unseen_share,
+        )
 
     def available(self, day: int) -> np.ndarray:
         return np.asarray((self.products != NO_HIT) & (self.arrival[self.products] <= day))
 
-    def chances(self, day: int, queries: np.ndarray, people: np.ndarray | None = None) -> np.ndarray:
-        """For each search, every candidate's chance of a click once it is examined."""
+    def chances(self, day: int, queries: np.ndarray, searches: Searches | None = None) -> np.ndarray:
+        """For each query, every candidate's chance of a click once it is examined. `searches` says by whom."""
         products = self.products[queries]
-        wanted = self._grades[queries] * self._appeal[products]
-        if self.scenario.regulars and people is not None:
-            liked = self._categories[products] == self._favourites[people][:, None]
+        appeal = np.where(day < self._viral_until, VIRAL_APPEAL, self._appeal)[products]
+        if searches and searches.scopes.any():
+            differs = (searches.scopes[:, None] > 0) & self._differs_by_scope[products]
+            appeal = np.where(differs, self._small_scope_appeal[products], appeal)
+        wanted = self._grades[queries] * appeal
+        if searches and self.scenario.regulars:
+            liked = self._categories[products] == self._favourites[searches.people][:, None]
             wanted = np.where(self._has_choice[queries][:, None], wanted * np.where(liked, LIKED, NOT_LIKED), wanted)
         if self.scenario.noise_only:
             wanted = np.full(wanted.shape, NOISE_ONLY_WANT)
@@ -98,14 +86,38 @@ class World:
 
     def clicks(self, chances: np.ndarray) -> np.ndarray:
         """`chances` is searches × positions."""
-        positions = np.arange(1, PAGE + 1)
-        luck, patience = self._rng.random((2, *chances.shape))
-        if self.scenario.users == "cascade":
-            return _cascade(attracted=luck < chances, patience=patience)
-        if self.scenario.users == "trust":
-            # People also click high places because they are high.
-            chances = chances + (chances > 0) * (1 - chances) * TRUST / positions
-        return np.asarray(luck < chances / positions**self.scenario.position_exponent)
+        return _clicks(chances, self.scenario, self._rng)
+
+    def _some_query(self) -> int:
+        return int(self._events_rng.choice(len(self.queries), p=self.frequency))
+
+    def _take_off(self, day: int) -> None:
+        query = self._some_query()
+        if len(answers := self.products[query, self._is_right[query] & self.available(day)[query]]):
+            self._viral_until[self._events_rng.choice(answers)] = day + VIRAL_DAYS
+
+    def _relist(self, day: int) -> None:
+        query = self._some_query()
+        if (chances := self.chances(day, np.array([query]))[0]).any():
+            product = self.products[query, chances.argmax()]
+            self.ids[product], self.arrival[product] = f"{self.ids[product]}-{day}", day
+
+
+def true_examination(scenario: Scenario) -> np.ndarray:
+    """What a long trial of equally good results would measure."""
+    clicks = _clicks(np.full((TRIAL_SEARCHES, PAGE), USUAL_CHANCE), scenario, np.random.default_rng(0)).sum(axis=0)
+    return np.asarray(clicks / clicks[0])
+
+
+def _clicks(chances: np.ndarray, scenario: Scenario, rng: np.random.Generator) -> np.ndarray:
+    positions = np.arange(1, PAGE + 1)
+    luck, patience = rng.random((2, *chances.shape))
+    if scenario.users == "cascade":
+        return _cascade(attracted=luck < chances, patience=patience)
+    if scenario.users == "trust":
+        # People also click high places because they are high.
+        chances = chances + (chances > 0) * (1 - chances) * TRUST / positions
+    return np.asarray(luck < chances / positions**scenario.position_exponent)
 
 
 def _cascade(attracted: np.ndarray, patience: np.ndarray) -> np.ndarray:

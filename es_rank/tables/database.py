@@ -74,6 +74,9 @@ class Database:
         """A new table from the SELECT in a template, such as "signals/pairs"."""
         return self.create(Path(template).name, statement(template, **values))
 
+    def derive_view(self, template: str, /, **values: Any) -> Table:
+        return self.view(Path(template).name, statement(template, **values))
+
     def empty(self, label: str, columns: str) -> Table:
         table = self._new(label, "TABLE")
         self.execute(f"CREATE TABLE {table} ({columns})")

@@ -1,11 +1,10 @@
-"""Look at one scope, and keep private what few people did in it. Rows with no scope are a group of their own."""
+"""Look at one scope. Rows with no scope are a group of their own."""
 
 from dataclasses import replace
 
-from es_rank.config import Config
 from es_rank.errors import ConfigError
 from es_rank.rendering import sql_text
-from es_rank.signals.weigh import REMEMBERED_HALF_LIVES, Weighed
+from es_rank.signals.weigh import Weighed
 from es_rank.stored.queries import normalise_scope
 from es_rank.tables.database import Table
 
@@ -35,13 +34,3 @@ def in_scope(rows: Table, scope: str | None) -> Table:
 def with_cells_in_scope(weighed: Weighed, scope: str | None) -> Weighed:
     """Its examination curve is still that of all the logs."""
     return replace(weighed, cells=in_scope(weighed.cells, scope))
-
-
-def common_in_scope(weighed: Weighed, config: Config) -> Table:
-    """Each query and scope that may be named together: the rule of `common_queries`, within the scope."""
-    return weighed.cells.database.derive(
-        "traffic/common_in_scope",
-        cells=weighed.cells,
-        forgotten_day=weighed.day - REMEMBERED_HALF_LIVES * config.half_life_days,
-        min_people=config.min_people,
-    )

@@ -9,10 +9,10 @@ import numpy as np
 from es_rank.catalogue.catalogue import Catalogue
 from es_rank.config import Config
 from es_rank.errors import LogError
+from es_rank.signals.privacy import common_queries
 from es_rank.signals.weigh import weigh_until
 from es_rank.stored.model import Model
 from es_rank.tables.database import Table
-from es_rank.traffic.scopes import common_in_scope
 from es_rank.tuning.click_rates import click_rates
 from es_rank.tuning.grades import ScopedGrades
 from es_rank.tuning.querying import MAX_SEARCHES, Matches, Search, logged_searches, ranked_pages
@@ -81,7 +81,7 @@ def from_logs(
         choosing=sample(last_of.learning, last_of.choosing),
         confirming=sample(last_of.choosing, today),
         measure="clicks",
-        nameable=set(daily.database.rows(f"FROM {common_in_scope(weighed, config)}")),
+        nameable=set(daily.database.rows(f"FROM {common_queries(weighed.pairs.sums, config)}")),
         scope=scope,
     )
 

@@ -44,7 +44,7 @@ def with_es_rank(file):
         products = database.create(
             "products",
             f"""SELECT doc_id, NULL::VARCHAR AS category, []::VARCHAR[] AS interests, 1 AS copies
-                FROM (SELECT DISTINCT doc_id FROM {weighed.pairs})""",
+                FROM (SELECT DISTINCT doc_id FROM {weighed.pairs.sums})""",
         )
         fit_signals(weighed, Catalogue(products, size=DOCUMENTS), config)
         return counts.totals.clicks

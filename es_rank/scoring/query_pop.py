@@ -1,0 +1,43 @@
+"""From a query's lifts to each result's `query_pop`. Each list ends with an entry for those with no evidence."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+# A result is proven once this many people have chosen it.
+PROVEN_PEOPLE = 20
+# One that is not stays below this share of the lift of the query's fourth-best proven result. That keeps it out of the
+# best three, even with a runaway leader above those.
+UNPROVEN_SHARE, LEADERS = 0.8, 4
+# The rule is at its strictest once that many results have this many people. A quiet query must act on less.
+BUSY_PEOPLE = 60
+
+# What the average of the second and third best results earns. Above it, the curve bends over to 1.
+RUNNERS_UP_POP, BEND = 0.8, 6
+# On a busy query, the best result can take no more than this factor from the others, however far it leads.
+MOST_TAKEN = 2.0
+
+
+class _Shape(NamedTuple):
+    power: float  # of the lift. The steeper it is, the less say relevance has among the best results
+    lead: float  # over the runners-up, from which the best result starts to push all others down
+
+
+_SHAPES = {"rate": _Shape(power=3, lead=5), "count": _Shape(power=1, lead=1)}
+
+
+def query_pops(lifts: np.ndarray, people: np.ndarray, basis: Literal["rate", "count"]) -> np.ndarray:
+    shape, is_proven = _SHAPES[basis], people >= PROVEN_PEOPLE
+    busyness = 0.0
+    if leaders := min(int(is_proven.sum()), LEADERS):
+        busyness = min(np.sort(people)[-leaders] / BUSY_PEOPLE, 1)
+        line = np.sort(lifts[is_proven])[-leaders]
+        lifts = np.minimum(lifts, line * np.maximum(UNPROVEN_SHARE, (people / PROVEN_PEOPLE) ** 2) / busyness)
+
+    appeals = lifts**shape.power
+    # A query has any number of results with no evidence.
+    third, second, best = np.sort(np.append(appeals, [appeals[-1]] * 2))[-3:]
+    runners_up = (second + third) / 2
+    most = runners_up * MOST_TAKEN / busyness if leaders == LEADERS else np.inf
+    pops = RUNNERS_UP_POP * appeals / np.clip(best / shape.lead, runners_up, most)
+    return np.asarray(pops / (1 + pops**BEND) ** (1 / BEND))

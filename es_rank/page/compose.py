@@ -191,7 +191,7 @@ class Composer:
         return found
 
     def _belief(self, hit: Hit, *, is_new: bool) -> Belief:
-        shape, rate = self._boost.pairs.posterior(hit.key)
+        shape, rate = self._boost.pairs.belief(hit.key)
         worth = hit.relevance * hit.parts["popularity"] * (explore.NEW_ALLOWANCE if is_new else 1)
         return Belief(shape, worth / rate)
 

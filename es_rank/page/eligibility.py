@@ -29,7 +29,7 @@ def rule_for(kind: Kind, boost: Boost) -> Rule:
     if kind is Kind.TAIL:
         return Rule([fields.are_true("head")], lambda hit: hit.head)
     # Settled for this query if it has evidence, or else across all queries.
-    if not pairs.posteriors:
+    if not pairs.lifts:
         return Rule([fields.are_true("settled")], lambda hit: hit.settled)
     settled = set(pairs.settled)
     return Rule([boost.model.documents(pairs.settled)] if settled else [], lambda hit: hit.key in settled)

@@ -10,7 +10,7 @@ PROVEN_PEOPLE = 20
 # best three, even with a runaway leader above those.
 UNPROVEN_SHARE, LEADERS = 0.8, 4
 # The rule is at its strictest once that many results have this many people. A quiet query must act on less.
-BUSY_PEOPLE = 60
+BUSY_PEOPLE = 80
 
 # What the average of the second and third best results earns. Above it, the curve bends over to 1.
 RUNNERS_UP_POP, BEND = 0.8, 6

@@ -25,7 +25,7 @@ REFRESH_SECONDS = 60.0
 PAUSE_SECONDS = 10.0
 TIMEOUT_SECONDS = 1.0
 CACHE_BYTES = 64_000_000
-_BYTES_PER_QUERY, _BYTES_PER_PAIR = 3000, 400  # measured, without the ids
+_BYTES_PER_QUERY, _BYTES_PER_PAIR = 3000, 450  # measured, without the ids
 _DEFAULTS = Config()
 
 
@@ -141,4 +141,4 @@ class Published:
 
 
 def _bytes_of(boost: Boost) -> int:
-    return _BYTES_PER_QUERY + sum(_BYTES_PER_PAIR + 4 * len(key) for key in boost.pairs.posteriors)
+    return _BYTES_PER_QUERY + sum(_BYTES_PER_PAIR + 4 * len(key) for key in boost.pairs.lifts)

@@ -12,7 +12,7 @@ from es_rank.tables.database import Table, statement
 
 # A result with no evidence is taken to be nearly as good as those that are shown, which is more than it deserves on
 # average. So it gets a try wherever those disappoint.
-OPTIMISM = 0.9
+OPTIMISM = 0.85
 PRIOR_CLICKS = 1.0
 COUNT_PRIOR = Prior(mean=1.0, strength=0.5)
 # No query speaks for the prior with more than about this many clicks.

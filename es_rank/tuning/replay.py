@@ -85,10 +85,7 @@ class Replay:
 
     def earlier_lifts(self) -> np.ndarray:
         """Each pair's posterior mean, and 0 for a pair that the days which it learned from did not show."""
-        lifts = {}
-        for search in self.searches:
-            posteriors = self.currently_learned.boost(self._config, *search).pairs.posteriors
-            lifts[search] = {doc_id: posterior.mean for doc_id, posterior in posteriors.items()}
+        lifts = {search: self.currently_learned.boost(self._config, *search).pairs.lifts for search in self.searches}
         return self.tabulate(lambda search, match: lifts[search].get(match.id, 0))
 
     def settings(self) -> list[Setting]:

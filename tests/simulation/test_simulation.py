@@ -10,7 +10,7 @@ from es_rank.simulation import loop, shop
 from es_rank.simulation.collection import Collection, Matches
 from es_rank.simulation.comparison import IMPERSONAL, KIT
 from es_rank.simulation.kit import Kit
-from es_rank.simulation.policy import Day
+from es_rank.simulation.policy import Day, Searches
 from es_rank.tables.database import scratch_database
 from tests.support.logs import write_csv, write_jsonl
 from tests.support.shop import ids
@@ -51,7 +51,8 @@ def test_the_simulator_serves_the_pages_that_the_real_engine_does(new_shop, clie
     collection = Collection(SMALL.products, SMALL.grades, matches())
     queries, again = list(collection.matches), Kit(collection, config, None)
     again.learned = kit.learned
-    served = again.serve(Day(3, 20_001, np.zeros(700), np.arange(len(queries)), np.zeros(len(queries), int)))
+    searches = Searches(np.arange(len(queries)), *np.zeros((3, len(queries)), int))
+    served = again.serve(Day(3, 20_001, [each.id for each in SMALL.products], np.zeros(700), searches))
     ranker = real.ranker()
     for search, query in enumerate(queries):
         simulated = [SMALL.products[n].id for n in collection.matches[query].products[served.candidates[search]]]

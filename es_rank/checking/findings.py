@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from es_rank.catalogue.contents import UnknownIds
 from es_rank.config import Config
-from es_rank.logs.findings import Finding, hit_lists_without_ids, malformed_rows
+from es_rank.logs.findings import Finding, hit_lists_without_ids, malformed_rows, missing_queries
 from es_rank.logs.sources import Counts
 from es_rank.tables.database import Table
 
 
 def in_logs(counts: Counts) -> Iterator[Finding]:
-    read, counted = counts.files, counts.totals
+    read, counted, gaps = counts.files, counts.totals, counts.gaps
     yield from (malformed_rows(file) for file in read.files if file.malformed)
     if read.not_logs:
         yield Finding(f"Not logs, and skipped: {_some(read.not_logs)}.", "Move them, or name the logs alone.")
@@ -23,15 +23,22 @@ def in_logs(counts: Counts) -> Iterator[Finding]:
         )
     if read.searches_without_ids:
         yield hit_lists_without_ids(read.searches_without_ids)
-    if counted.impressions and counted.clicks_without_impression:
+    if gaps.days_without_queries:
+        yield missing_queries(gaps, read.unread_columns)
+    if gaps.stray_clicks:
         yield Finding(
-            f"Clicks with no impression: {counted.clicks_without_impression:,}.",
+            f"Clicks with no impression: {gaps.stray_clicks:,}.",
             "Log every hit that is shown, and give each click its impression's search_id.",
         )
-    if counted.impressions and counted.untied_conversions:
+    if gaps.stray_conversions:
         yield Finding(
-            f"Carts and purchases with no search in the attribution window: {counted.untied_conversions:,}.",
-            "Log their search_id or user_id, or raise attribution_hours.",
+            f"Carts and purchases with no search in the attribution window: {gaps.stray_conversions:,}.",
+            "Log their search_id, user_id or session_id, or raise attribution_hours.",
+        )
+    if counted.duplicates > 5 * (counted.impressions + counted.clicks + counted.carts + counted.purchases):
+        yield Finding(
+            f"Most events repeat another's search id and document, and were dropped: {counted.duplicates:,}.",
+            "Unless they are copies, give each search an id of its own, or log a user_id or session_id.",
         )
     if counted.bots:
         yield Finding(
@@ -45,8 +52,9 @@ def in_logs(counts: Counts) -> Iterator[Finding]:
         )
     if counted.overlapping_days:
         yield Finding(
-            f"Days in more than one rollup or log, each taken from the fullest: {counted.overlapping_days:,}.",
-            "If they hold different events, roll those up together, or tell counts apart by a column.",
+            "Days that more than one rollup or log holds in part, so that some events may be lost or count twice: "
+            f"{counted.overlapping_days:,}.",
+            "Roll those days' logs up again, together, or tell files of counts apart by a column.",
         )
 
 

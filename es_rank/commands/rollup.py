@@ -44,7 +44,7 @@ def rollup(
         return _on_spark(spark, logs, path, config)
     rollups.check_replaceable(path)
     with scratch_database() as database:
-        counts = count(database, logs, config, client and Engine(client))
+        counts = count(database, logs, config, client and Engine(client), for_rollup=True)
         rollups.write(counts.daily, counts.spans, path)
         notes = [str(finding) for finding in findings.in_logs(counts)]
         return RollupResult(str(path), counts.daily.count(), *counts.period(), notes)

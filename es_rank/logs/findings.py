@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from es_rank.logs.gaps import Gaps
 from es_rank.logs.read import FileSummary
+from es_rank.stored.days import date_of
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,17 @@ def malformed_rows(file: FileSummary) -> Finding:
         f"Malformed rows skipped in {file.name}: {file.malformed:,}.",
         "Correct whatever writes them.",
         f"For one, {file.example}.",
+    )
+
+
+def missing_queries(gaps: Gaps, unread_columns: list[str]) -> Finding:
+    fix = "Log the query, or if it has another name, set query under [columns]."
+    example = f"Columns that were not read: {', '.join(unread_columns)}." if unread_columns else ""
+    if not gaps.has_queries:
+        return Finding("No impression has a query, so nothing is learnt for any one query.", fix, example)
+    dates = [date_of(day).isoformat() if day is not None else "undated" for day in gaps.days_without_queries]
+    return Finding(
+        f"Days on which no impression has a query: {len(dates):,}, the first being {dates[0]}.", fix, example
     )
 
 

@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -31,8 +31,13 @@ _OTHER_NAMES = {
     "doc_id": ("object_id", "event_attributes.object.object_id"),
     "position": ("ordinal", "event_attributes.position.ordinal"),
     "action": ("action_name",),
-    "session_id": ("client_id",),
+    "session_id": ("client_id", "user_pseudo_id", "anonymous_id"),
 }
+# What else a query's column is called, as the plain name of the last part of its path.
+_QUERY_NAME = re.compile(
+    r"q|(user|raw|original|typed|site)?"
+    r"(search(ed)?(text|string|words?|for)|(search(ed)?)?(query|queries|terms?|keywords?|phrase)(text|string|terms?)?)"
+)
 
 
 class NotALogError(LogError):
@@ -51,6 +56,7 @@ class Layout:
     width: int = 0
     id_heading: str = ""  # by which a repeated header is known
     root: str = ""  # the JSON pointer to a record within its line
+    unread: tuple[str, ...] = ()  # if it has no query, the columns that might be one
 
     def is_typed(self, column: str) -> bool:
         """Whether Parquet holds it as a time or a whole number already, so that it needs no parsing."""
@@ -77,10 +83,8 @@ class _Header:
 def of_parquet(types: Mapping[str, str], config: Config) -> Layout:
     if ROLLUP_COLUMN in types:
         return Layout("parquet", "rollup")
-    columns = _match(types, config)
-    shape = _shape(columns, types, config)
-    columns |= _segments(shape, columns, types)
-    return Layout("parquet", shape, columns, {ours: types[theirs] for ours, theirs in columns.items()})
+    shape, columns, unread = _columns(types, config)
+    return Layout("parquet", shape, columns, {ours: types[theirs] for ours, theirs in columns.items()}, unread=unread)
 
 
 def of_text(start: bytes, config: Config) -> Layout | None:
@@ -106,8 +110,7 @@ def _of_csv(text: str, config: Config) -> Layout:
     if not candidates:
         raise NotALogError("it has no header row. Save it as CSV, TSV, JSON Lines or Parquet")
     header = max(candidates, key=_Header.likelihood)
-    shape = _shape(header.columns, header.names, config)
-    columns = header.columns | _segments(shape, header.columns, header.names)
+    shape, columns, unread = _columns(header.names, config)
     return Layout(
         "csv",
         shape,
@@ -116,6 +119,7 @@ def _of_csv(text: str, config: Config) -> Layout:
         skip=header.row_number,
         width=len(header.names),
         id_heading=columns["doc_id"].strip(),
+        unread=unread,
     )
 
 
@@ -129,12 +133,12 @@ def _of_json(text: str, config: Config) -> Layout:
         return Layout("json", "ubi", root=root)
     if not native and {"event", "id", "timestamp"} <= pointers.keys():
         return Layout("json", "metarank", root=root)
-    columns = _match(pointers, config)
-    shape = _shape(columns, pointers, config)
-    columns |= _segments(shape, columns, pointers)
+    shape, columns, unread = _columns(pointers, config)
     # JSON may leave out an empty key for longer than the start that we read.
     later = {name: f"/{name}" for name in _MAY_START_LATER}
-    return Layout("json", shape, later | {ours: pointers[theirs] for ours, theirs in columns.items()}, root=root)
+    return Layout(
+        "json", shape, later | {ours: pointers[theirs] for ours, theirs in columns.items()}, root=root, unread=unread
+    )
 
 
 def _records(text: str) -> Iterator[dict[str, Any]]:
@@ -158,6 +162,26 @@ def _pointer(path: tuple[str, ...]) -> str:
 
 def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _columns(names: Collection[str], config: Config) -> tuple[str, dict[str, str], tuple[str, ...]]:
+    """A native file's shape, its name for each of our columns, and its `unread` columns."""
+    columns = _match(names, config)
+    shape = _shape(columns, names, config)
+    others = [name for name in dict.fromkeys(names) if name and name not in columns.values()]
+    if "query" not in columns and (query := _query_among(others)):
+        columns["query"] = query
+    unread = () if "query" in columns else tuple(name[:_CHARACTERS_QUOTED] for name in others)
+    return shape, columns | _segments(shape, columns, names), unread
+
+
+def _query_among(names: list[str]) -> str | None:
+    likely = [name for name in names if _QUERY_NAME.fullmatch(plain_name(name.rpartition(".")[2]))]
+    if len(likely) > 1:
+        raise LogError(
+            f"it has no column 'query', and any of {', '.join(likely)} could be it. Set query under [columns]"
+        )
+    return likely[0] if likely else None
 
 
 def _match(names: Iterable[str], config: Config) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Add one file, of any layout, to the tables that `read` is filling."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import duckdb
@@ -11,6 +11,7 @@ from es_rank.logs import dates, layout, rollups
 from es_rank.logs.files import LogFile
 from es_rank.logs.layout import Layout
 from es_rank.logs.rows import Reason, Rows
+from es_rank.logs.spans import Span
 from es_rank.logs.sql import ADD_TO_CART, CLICK, IGNORE, IMPRESSION, PURCHASE, logs_sql
 from es_rank.tables.database import Database, Table
 
@@ -32,6 +33,7 @@ class LoadedFile:
     rows: int  # that were loaded
     rejected: Malformed = field(default_factory=Malformed)  # lines that could not be split into columns
     id_fields: Mapping[str, int] = field(default_factory=dict)  # how many UBI events name each object_id_field
+    spans: Sequence[Span] = ()  # of a rollup
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def load(file: LogFile, number: int, into: Rows, config: Config) -> LoadedFile |
     if found is None:
         return None
     if found.shape == "rollup":
-        return LoadedFile(file.name, found, rollups.load(file, number, into.rollups))
+        rows, spans = rollups.load(file, number, into.rollups)
+        return LoadedFile(file.name, found, rows, spans=spans)
     with database.dropping_new_tables():
         try:
             return _parse(file, found, number, into, config)

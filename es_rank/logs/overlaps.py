@@ -1,143 +1,109 @@
-"""The third stage: count no day twice, where rollups overlap each other or the logs beside them.
+"""The third stage: decide which sources to take each day from, so that no event counts twice.
 
-Sources are compared by their rows in each hour, so that a few late events do not make two of them look alike. The
-fullest source is kept. What is left of each is a view, so nothing large is copied.
+A source is one rollup, or all the raw logs. The fullest is taken first, and each of the rest is added unless its events
+are already there. This only compares their spans.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from es_rank.logs.queries import Wording
-from es_rank.logs.reduce import Showings
-from es_rank.logs.rows import Rollups
-from es_rank.logs.sql import HOURS_PER_DAY, day_of, hour_of, logs_sql
-from es_rank.stored.days import MS_PER_HOUR
-from es_rank.tables.database import Table
+from es_rank.logs.spans import Sample, Span, joined
 
-# One rollup repeats another if it shares this much of its rows' hours.
-REPEATED = 0.5
-# The logs take the place of a rollup if they hold this much of it.
-COMPLETE = 0.99
+RAW = -1  # in place of a rollup's file number
+# Sources that differ in less than this share of their events are the same, and those that share less are apart.
+NEGLIGIBLE = 0.01
 
 
-@dataclass(frozen=True)
-class Disjoint:
-    """Sources of which no two hold the same events, so that their counts add up."""
-
-    showings: Showings[Table]
-    tallies: Table  # ms, query, doc_id, position, impressions, clicks
-    rollups: Rollups
-    overlapping_days: frozenset[int]  # on which something was left out
-
-
-@dataclass(frozen=True)
-class _Span:
-    """The part of one day that one rollup covers."""
-
+class Part(NamedTuple):
     file: int
-    day: int
-    first_ms: int
-    last_ms: int
-    hour_rows: list[int]
-
-    @property
-    def rows(self) -> int:
-        return sum(self.hour_rows)
-
-    def rows_shared_with(self, hour_rows: list[int]) -> int:
-        return int(np.minimum(self.hour_rows, hour_rows).sum())
-
-    def is_repeated_by(self, other: "_Span") -> bool:
-        meet = self.first_ms <= other.last_ms and other.first_ms <= self.last_ms
-        return meet and self.rows_shared_with(other.hour_rows) >= REPEATED * self.rows
+    span: Span
 
 
-def remove_overlaps(showings: Showings[Table], tallies: Table, rollups: Rollups) -> Disjoint:
-    sources = _choose_between_rollups_and_logs(showings, tallies, rollups)
-    return _merge_shared_tallies(sources, showings.wording)
+@dataclass(frozen=True)
+class Taken:
+    part: Part
+    # A source that begins on this day takes clicks and purchases from the day before's searches for strays. So only
+    # those count that are strays in this file too, which begins earlier.
+    strays_confirmed_by: int | None
 
 
-def _choose_between_rollups_and_logs(showings: Showings[Table], tallies: Table, rollups: Rollups) -> Disjoint:
-    database = tallies.database
-    fullest_first = f"""SELECT file, day, first_ms, last_ms, hour_rows FROM {rollups.spans}
-                        ORDER BY list_sum(hour_rows) DESC, file"""
-    spans = [_Span(*row) for row in database.rows(fullest_first)]
-    if not spans:
-        return Disjoint(showings, tallies, rollups, frozenset())
+@dataclass(frozen=True)
+class Choice:
+    taken: list[Taken] = field(default_factory=list)
+    covered: list[Span] = field(default_factory=list)  # times at which a rollup takes the raw logs' place
+    unresolved_days: set[int] = field(default_factory=set)  # on which some events may be lost, or count twice
 
-    tallied = dict(
-        database.rows(f"SELECT {day_of('ms')}, sum(greatest(impressions, clicks)) FROM {tallies} GROUP BY ALL")
-    )
-    # The hours, since 1970, in which a kept rollup takes the showings' place. Each span sees what the fuller ones left.
-    covered = database.empty("covered", "hour BIGINT, first_ms BIGINT, last_ms BIGINT")
-    uncovered = database.view(
-        "uncovered",
-        f"FROM {showings.rows} ANTI JOIN {covered} ON hour = ms // {MS_PER_HOUR} AND ms BETWEEN first_ms AND last_ms",
-    )
-    kept: dict[int, list[_Span]] = defaultdict(list)
-    dropped: list[_Span] = []
-    covered_days = set()
-    for span in spans:
-        logged = _hour_rows(uncovered, span)
-        in_logs = max(span.rows_shared_with(logged), tallied.get(span.day, 0))
-        if in_logs >= COMPLETE * span.rows or any(span.is_repeated_by(other) for other in kept[span.day]):
-            dropped.append(span)
-            continue
-        kept[span.day].append(span)
-        hours = [hour for hour in range(HOURS_PER_DAY) if 0 < logged[hour] <= span.hour_rows[hour]]
-        if hours:
-            since_1970 = [span.day * HOURS_PER_DAY + hour for hour in hours]
-            database.execute(f"INSERT INTO {covered} SELECT unnest(?), ?, ?", since_1970, span.first_ms, span.last_ms)
-            covered_days.add(span.day)
 
-    # Tallies have no hours, so a kept rollup takes their place for its whole day.
-    replaced_days = {day for day in tallied if kept[day]}
-    return Disjoint(
-        showings=replace(showings, rows=uncovered) if covered_days else showings,
-        tallies=_without_days(tallies, replaced_days),
-        rollups=_without_spans(rollups, dropped),
-        overlapping_days=frozenset(covered_days | replaced_days | {span.day for span in dropped}),
+def choose(parts: list[Part]) -> Choice:
+    by_day = defaultdict(list)
+    for part in sorted(parts, key=_fullness, reverse=True):
+        by_day[part.span.day].append(part)
+    days = [_choose_for_day(each) for each in by_day.values()]
+    return Choice(
+        taken=[taken for day in days for taken in day.taken],
+        covered=[span for day in days for span in day.covered],
+        unresolved_days={number for day in days for number in day.unresolved_days},
     )
 
 
-def _hour_rows(showings: Table, span: _Span) -> list[int]:
-    by_hour = f"SELECT {hour_of('ms')}, count(*) FROM {showings} WHERE ms BETWEEN ? AND ? GROUP BY ALL"
-    rows = dict(showings.database.rows(by_hour, span.first_ms, span.last_ms))
-    return [rows.get(hour, 0) for hour in range(HOURS_PER_DAY)]
+def _fullness(part: Part) -> tuple[int, ...]:
+    """Clicks with no impression make a source fuller only where there are no impressions."""
+    span = part.span
+    return span.shown_actions, 0 if span.shown_actions else span.searched_actions, span.events, -part.file
 
 
-def _without_days(tallies: Table, days: set[int]) -> Table:
-    if not days:
-        return tallies
-    left_out = tallies.database.put("days", {"day": pa.array(days, pa.int64())})
-    return tallies.database.view("tallies", f"FROM {tallies} ANTI JOIN {left_out} ON day = {day_of('ms')}")
+def _choose_for_day(fullest_first: list[Part]) -> Choice:
+    kept, repeats, covered, is_exact = fullest_first[:1], [], [], True
+    for part in fullest_first[1:]:
+        share, is_sure = _share(part.span, [each.span for each in kept])
+        is_exact &= is_sure
+        if not is_sure and (rollup := _rollup_in_place_of_logs(part, kept, share)):
+            covered.append(rollup)
+            kept.append(part)
+        elif share < 1 / 2:
+            kept.append(part)
+        else:
+            repeats.append(part)
+    taken = [Taken(part, _looks_further_back(part, repeats)) for part in kept]
+    return Choice(taken, covered, set() if is_exact else {kept[0].span.day})
 
 
-def _without_spans(rollups: Rollups, spans: list[_Span]) -> Rollups:
-    if not spans:
-        return rollups
-    database = rollups.daily.database
-    left_out = database.put("spans", {"file": [span.file for span in spans], "day": [span.day for span in spans]})
-    return Rollups(
-        daily=database.view("rollups", f"FROM {rollups.daily} ANTI JOIN {left_out} USING (file, day)"),
-        spans=database.view("rollup_spans", f"FROM {rollups.spans} ANTI JOIN {left_out} USING (file, day)"),
-    )
+def _share(span: Span, others: list[Span]) -> tuple[float, bool]:
+    """How much of it the others hold, and whether that is surely all or nothing."""
+    theirs = Sample.union([each.sample for each in others])
+    if span.sample and theirs and span.sample.hashing == theirs.hashing:
+        share = span.sample.share_in(theirs)
+        return share, min(share, 1 - share) <= NEGLIGIBLE
+    # With no samples, all that can be compared is the number of rows in each hour.
+    meeting = [each for each in others if each.meets(span)]
+    if not meeting:
+        return 0, True
+    share = float(np.minimum(span.hour_rows, joined(meeting)[0].hour_rows).sum() / max(span.rows, 1))
+    times = (span.first_ms, span.last_ms, span.hour_rows)
+    return share, share <= NEGLIGIBLE or any((each.first_ms, each.last_ms, each.hour_rows) == times for each in meeting)
 
 
-def _merge_shared_tallies(sources: Disjoint, wording: Wording[Table]) -> Disjoint:
-    """Only rows at a time that several files share can be in two of them, so only those are compared."""
-    tallies, database = sources.tallies, sources.tallies.database
-    times = database.create("times", f"SELECT ms FROM {tallies} GROUP BY ms HAVING min(file) <> max(file)")
-    cells = database.create(
-        "shared_cells", logs_sql("overlaps/shared_cells", tallies=tallies, shared_times=times, wording=wording)
-    )
-    columns = "ms, query, scope, doc_id, position, slot, swapped, propensity, segment, impressions, clicks"
-    merged = database.view(
-        "tallies",
-        f"SELECT {columns} FROM {tallies} ANTI JOIN {times} USING (ms) UNION ALL SELECT {columns} FROM {cells}",
-    )
-    days = {day for (day,) in database.rows(f"SELECT DISTINCT {day_of('ms')} FROM {cells} WHERE disputed")}
-    return replace(sources, tallies=merged, overlapping_days=sources.overlapping_days | days)
+def _rollup_in_place_of_logs(part: Part, kept: list[Part], share: float) -> Span | None:
+    """Raw logs can be cut to the times that a rollup lacks, where that errs less than adding or dropping `part`."""
+    logs = next((each.span for each in (part, *kept) if each.file == RAW), None)
+    rollup = kept[0].span if part.file == RAW else part.span
+    if logs is None or not logs.meets(rollup):
+        return None
+    shared = share * part.span.rows
+    cut = sum(rows for rows, in_rollup in zip(logs.hour_rows, rollup.hour_rows, strict=True) if in_rollup)
+    return rollup if abs(cut - shared) < min(shared, part.span.rows - shared) else None
+
+
+def _looks_further_back(part: Part, repeats: list[Part]) -> int | None:
+    """The fullest source with most of the same events that holds the most of the days before, unless that is `part`."""
+    alike = [part] + [
+        each
+        for each in repeats
+        if 2 * each.span.events >= part.span.events and _share(each.span, [part.span])[0] > 1 / 2
+    ]
+    most = max(each.span.events_before for each in alike)
+    best = next(each for each in alike if each.span.events_before >= (1 - NEGLIGIBLE) * most)
+    return None if best is part else best.file

@@ -12,6 +12,7 @@ from es_rank.errors import LogError
 from es_rank.logs.files import LogFile
 from es_rank.logs.layout import NotALogError
 from es_rank.logs.load import LoadedFile, Malformed, load
+from es_rank.logs.overlaps import Part
 from es_rank.logs.rows import Reason, Rows
 from es_rank.logs.sql import logs_sql
 from es_rank.tables.database import Database, Table
@@ -20,6 +21,7 @@ from es_rank.tables.database import Database, Table
 MAX_MALFORMED = 0.01
 # With this many rows at position 1 for each at position 0, the zeros are a placeholder, not the top of the page.
 ONES_PER_PLACEHOLDER = 5
+MAX_UNREAD_COLUMNS = 20  # to name
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class FilesRead:
     other_actions: Counter[str]
     id_fields: Counter[str]
     searches_without_ids: int  # that list their hits by something else, and have no other record of them
+    unread_columns: list[str]  # of files that have no query
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Read:
     rows: Rows  # with none skipped, positions from 1, and a search or a person for every event
     files: FilesRead
     repeated_tallies: int  # removed as copies of another row in their file
+    rolled_up: list[Part]
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,10 @@ def read(database: Database, files: Iterable[LogFile], config: Config) -> Read:
     if database.value(f"SELECT count(*) - count(coalesce(search, person)) FROM {rows.events}"):
         database.execute(logs_sql("read/fill_search_ids", events=rows.events))
     repeated_tallies = database.value(logs_sql("read/drop_repeated_tallies", tallies=rows.tallies))
-    return Read(rows, FilesRead(summaries, not_logs, skipped.other_actions, id_fields, without_ids), repeated_tallies)
+    unread = sorted({name for file in loaded for name in file.layout.unread})[:MAX_UNREAD_COLUMNS]
+    files_read = FilesRead(summaries, not_logs, skipped.other_actions, id_fields, without_ids, unread)
+    rolled_up = [Part(number, span) for number, file in enumerate(loaded) for span in file.spans]
+    return Read(rows, files_read, repeated_tallies, rolled_up)
 
 
 def _cause(error: Exception) -> str:

@@ -3,13 +3,15 @@
 `identify` and `to_showings` run on Spark too, so their templates keep to plain SQL.
 """
 
+import itertools
+import math
 from dataclasses import dataclass
 from typing import Generic
 
 from es_rank.config import Config
 from es_rank.logs.queries import Wording, number_wording
 from es_rank.logs.rows import Rows
-from es_rank.logs.sql import CLICK, Handle, Tables, converted, logs_sql
+from es_rank.logs.sql import CLICK, HOURS_PER_DAY, Handle, Tables, converted, logs_sql
 from es_rank.logs.ties import tie_clicks, tie_conversions
 from es_rank.stored.days import MS_PER_HOUR
 from es_rank.tables.database import Table
@@ -17,11 +19,12 @@ from es_rank.tables.database import Table
 
 @dataclass(frozen=True)
 class Showings(Generic[Handle]):
-    # search, doc, kinds, ms, person, query, scope, position, version, slot, swapped, propensity, and whether anything
-    # was `shown` in its search
+    # search, doc, kinds, ms, person, query, position, version, slot, the extras, and whether its search was `shown`.
+    # With personalisation, `actor` is the named person who chose it.
     rows: Handle
     documents: Handle  # the doc_id of each `doc`, which is its hash
     wording: Wording[Handle]
+    extras: list[str]  # those of scope, swapped and propensity that the logs have, since each costs time
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Totals:
     people: int
     bots: int
     bot_rows: int
-    overlapping_days: int
+    overlapping_days: int  # that sources share in a way that cannot be undone exactly
 
 
 def reduce(rows: Rows, config: Config) -> Reduced:
@@ -71,17 +74,23 @@ def to_showings(tables: Tables[Handle], events: Handle, wording: Wording[Handle]
     documents = tables.create("documents", logs_sql("reduce/documents", events=events))
     searches = tables.create("searches", logs_sql("reduce/searches", events=events, wording=wording))
     placed = tables.view("placed", logs_sql("reduce/placed", events=events, searches=searches, wording=wording))
-    # Most logs need neither step.
+    ((has_conversions, *has_extras),) = tables.rows(
+        f"SELECT bool_or({converted('kinds')}), count(scope), bool_or(swapped), count(propensity) FROM {events}"
+    )
+    extras = list(itertools.compress(("scope", "swapped", "propensity"), has_extras))
+    # Most logs need neither kind of tie.
     settled = f"(SELECT id FROM {searches} WHERE shown AND NOT reused) AS settled"
-    if _any(tables, f"{events} ANTI JOIN {settled} ON search = id WHERE kinds = {CLICK}"):
+    if tables.rows(f"SELECT 1 FROM {events} ANTI JOIN {settled} ON search = id WHERE kinds = {CLICK} LIMIT 1"):
         placed = tie_clicks(tables, placed, window_ms)
-    if _any(tables, f"{events} WHERE {converted('kinds')}"):
+    if has_conversions:
         placed = tie_conversions(tables, placed, window_ms)
-    return Showings(tables.create("showings", logs_sql("reduce/showings", events=placed)), documents, wording)
+    rows = logs_sql("reduce/showings", events=placed, extras=extras, personal=config.lambda_max > 0)
+    return Showings(tables.create("showings", rows), documents, wording, extras)
 
 
-def _any(tables: Tables[Handle], rows: str) -> bool:
-    return bool(tables.value(f"SELECT count(*) FROM {rows}"))
+def window_days(config: Config) -> int:
+    """How many days back a purchase's search may be."""
+    return math.ceil(config.attribution_hours / HOURS_PER_DAY)
 
 
 def _actions_in(table: Table) -> int:

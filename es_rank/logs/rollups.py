@@ -3,25 +3,55 @@
 import glob
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from es_rank.errors import LogError
 from es_rank.logs.files import LogFile
 from es_rank.logs.layout import ROLLUP_COLUMN
-from es_rank.logs.rows import Rollups
+from es_rank.logs.spans import Sample, Span
 from es_rank.logs.sql import Handle, logs_sql
 from es_rank.rendering import sql_text
 from es_rank.tables.database import Database, Table
 
 FORMAT = 2
-# By format, the columns that not every format stores under these names.
-_VARYING = {
-    1: """NULL AS scope, false AS swapped, NULL AS engaged_impressions, 1 AS propensity, crowd AS viewer_bits,
-          fans AS clicker_bits, CASE WHEN carts + purchases > 0 THEN fans ELSE 0 END AS buyer_bits""",
-    2: "scope, swapped, engaged_impressions, propensity, viewer_bits, clicker_bits, buyer_bits",
-}
 _DAY = "date - DATE '1970-01-01'"
+_SPAN_COLUMNS = {
+    "first_ms": pa.int64(),
+    "last_ms": pa.int64(),
+    "hour_rows": pa.list_(pa.int64()),
+    "shown_actions": pa.int64(),
+    "searched_actions": pa.int64(),
+    "events": pa.int64(),
+    "events_before": pa.int64(),
+    "sample": pa.list_(pa.int64()),
+    "sample_below": pa.int64(),
+    "sample_hashing": pa.int64(),
+}
+
+
+class _Format(NamedTuple):
+    """The SQL that reads what differs between formats."""
+
+    counts: str
+    spans: str
+
+
+_FORMATS = {
+    1: _Format(
+        """NULL AS scope, false AS swapped, NULL AS engaged_impressions, 1 AS propensity, crowd AS viewer_bits,
+           fans AS clicker_bits, CASE WHEN carts + purchases > 0 THEN fans ELSE 0 END AS buyer_bits""",
+        """first_ms, last_ms, hour_rows,
+           sum((impressions + clicks + carts + purchases) * sign(impressions))::BIGINT AS shown_actions,
+           sum((clicks + carts + purchases) * searched::INTEGER)::BIGINT AS searched_actions FROM {} GROUP BY ALL""",
+    ),
+    2: _Format(
+        "scope, swapped, engaged_impressions, propensity, viewer_bits, clicker_bits, buyer_bits",
+        ", ".join(_SPAN_COLUMNS) + " FROM {} WHERE doc_id IS NULL",
+    ),
+}
 
 
 def check_replaceable(path: Path) -> None:
@@ -38,41 +68,56 @@ def check_dated(table: Table, time_column: str) -> None:
         raise LogError("A rollup is by day, and some of these logs have no timestamp. Add one.")
 
 
+def span_rows(spans: list[Span]) -> pa.Table:
+    def row(span: Span) -> dict[str, Any]:
+        if not (sample := span.sample):
+            return vars(span)
+        return vars(span) | {"sample": sample.marks, "sample_below": sample.below, "sample_hashing": sample.hashing}
+
+    return pa.Table.from_pylist(list(map(row, spans)), pa.schema({"day": pa.int32(), **_SPAN_COLUMNS}))
+
+
 def stored_form(daily: Handle, spans: Handle) -> str:
-    """The SELECT that gives a rollup's rows."""
-    return logs_sql("rollup", daily=daily, spans=spans, format=FORMAT, format_column=ROLLUP_COLUMN)
+    """The SELECT that gives a rollup's rows. `spans` holds `span_rows`."""
+    return logs_sql(
+        "rollup", daily=daily, spans=spans, span_columns=_SPAN_COLUMNS, format=FORMAT, format_column=ROLLUP_COLUMN
+    )
 
 
-def write(daily: Table, spans: Table, path: Path) -> None:
+def write(daily: Table, spans: list[Span], path: Path) -> None:
     check_dated(daily, "day")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     options = "FORMAT parquet, COMPRESSION zstd"
-    daily.database.execute(f"COPY ({stored_form(daily, spans)}) TO {sql_text(partial)} ({options})")
+    stored = stored_form(daily, daily.database.put("spans", span_rows(spans)))
+    daily.database.execute(f"COPY ({stored}) TO {sql_text(partial)} ({options})")
     partial.replace(path)
 
 
-def load(file: LogFile, number: int, into: Rollups) -> int:
-    """Returns the number of rows."""
-    database = into.daily.database
+def load(file: LogFile, number: int, into: Table) -> tuple[int, list[Span]]:
+    """Returns the number of rows, and the file's spans."""
+    database = into.database
     stored = f"read_parquet({sql_text(file.pattern)}, hive_partitioning = false)"
     found = database.value(f"SELECT max({ROLLUP_COLUMN}) FROM {stored}")
     if found is None:
-        return 0
-    if found not in _VARYING:
+        return 0, []
+    if found not in _FORMATS:
         raise LogError(f"it is a rollup of format {found}, and this es_rank reads up to {FORMAT}. Upgrade es_rank")
-    database.append(
-        into.spans, f"SELECT DISTINCT {number} AS file, {_DAY} AS day, first_ms, last_ms, hour_rows FROM {stored}"
-    )
-    return database.append(
-        into.daily,
+    rows = database.append(
+        into,
         f"""SELECT {number} AS file, {_DAY} AS day, query, doc_id, position, version, slot, searched,
-                   impressions, clicks, carts, purchases, {_VARYING[found]}
-            FROM {stored}""",
+                   impressions, clicks, carts, purchases, {_FORMATS[found].counts}
+            FROM {stored} WHERE doc_id IS NOT NULL""",
     )
+    spans = database.arrow(f"SELECT {_DAY} AS day, {_FORMATS[found].spans.format(stored)}").to_pylist()
+    return rows, [_span(**row) for row in spans]
+
+
+def _span(sample: list[int] | None = None, sample_below: int = 0, sample_hashing: int = 0, **rest: Any) -> Span:
+    return Span(**rest, sample=Sample(sample, sample_below, sample_hashing) if sample else None)
 
 
 def days_in_folder(database: Database, folder: Path) -> Table:
     """The `day` of each row of a rollup that Spark wrote, without loading it."""
     parts = sql_text(glob.escape(str(folder)) + "/*.parquet")
-    return database.view("days", f"SELECT {_DAY} AS day FROM read_parquet({parts})")
+    return database.view("days", f"SELECT {_DAY} AS day FROM read_parquet({parts}) WHERE doc_id IS NOT NULL")

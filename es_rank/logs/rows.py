@@ -30,13 +30,6 @@ _TALLIES = f"""file INTEGER, application BIGINT, ms BIGINT, query VARCHAR, doc_i
 _ROLLUPS = f"""file INTEGER, day INTEGER, query VARCHAR, doc_id VARCHAR, position INTEGER, version BIGINT,
     {_PRESENTATION}, searched BOOLEAN, impressions BIGINT, engaged_impressions BIGINT, clicks BIGINT, carts BIGINT,
     purchases BIGINT, viewer_bits BIGINT, clicker_bits BIGINT, buyer_bits BIGINT"""
-_ROLLUP_SPANS = "file INTEGER, day INTEGER, first_ms BIGINT, last_ms BIGINT, hour_rows BIGINT[]"
-
-
-@dataclass(frozen=True)
-class Rollups:
-    daily: Table  # each file's daily counts
-    spans: Table  # the part of each day that each file covers, with its rows in each hour
 
 
 @dataclass(frozen=True)
@@ -48,7 +41,7 @@ class Rows:
     # From files of counts. `segment` is a hash of a row's other text columns, such as a platform, and `label` is one of
     # its file and of all but its counts.
     tallies: Table
-    rollups: Rollups
+    rollups: Table  # each file's daily counts
 
     @classmethod
     def empty(cls, database: Database) -> "Rows":
@@ -56,5 +49,5 @@ class Rows:
             events=database.empty("events", _EVENTS),
             hits=database.empty("hits", _HITS),
             tallies=database.empty("tallies", _TALLIES),
-            rollups=Rollups(database.empty("rollups", _ROLLUPS), database.empty("rollup_spans", _ROLLUP_SPANS)),
+            rollups=database.empty("rollups", _ROLLUPS),
         )

@@ -9,12 +9,14 @@ from es_rank.config import Config
 from es_rank.engine.client import Engine
 from es_rank.errors import ConfigError, LogError
 from es_rank.log import log
-from es_rank.logs import combine
+from es_rank.logs import combine, spans
 from es_rank.logs.files import LogFile, find
+from es_rank.logs.gaps import Gaps, find_gaps
 from es_rank.logs.indices import INDEX_PREFIX, download
-from es_rank.logs.overlaps import remove_overlaps
-from es_rank.logs.read import FilesRead, read
-from es_rank.logs.reduce import Totals, reduce
+from es_rank.logs.overlaps import RAW, Choice, Part, choose
+from es_rank.logs.read import FilesRead, Read, read
+from es_rank.logs.reduce import Totals, reduce, window_days
+from es_rank.logs.spans import Span
 from es_rank.logs.votes import count_votes, person_clicks
 from es_rank.progress import bar
 from es_rank.stored.days import date_of
@@ -53,7 +55,8 @@ class Counts:
     person_clicks: Table  # user_id, doc_id, ms, position
     files: FilesRead
     totals: Totals
-    spans: Table  # the part of each day that the logs cover: day, first_ms, last_ms, and hour_rows for each hour
+    spans: list[Span]  # what the logs hold of each day, if they were counted for a rollup
+    gaps: Gaps
 
     def ids(self) -> Table:
         return self.daily.database.create("ids", f"SELECT DISTINCT doc_id FROM {self.daily}")
@@ -71,7 +74,9 @@ def names_in(logs: Logs) -> list[str]:
     return [os.fspath(each) for each in logs]
 
 
-def count(database: Database, logs: Logs, config: Config, engine: Engine | None = None) -> Counts:
+def count(
+    database: Database, logs: Logs, config: Config, engine: Engine | None = None, *, for_rollup: bool = False
+) -> Counts:
     """From paths, folders, globs and `index:` names, with progress."""
     names = names_in(logs)
     files = find(name for name in names if not name.startswith(INDEX_PREFIX))
@@ -80,7 +85,9 @@ def count(database: Database, logs: Logs, config: Config, engine: Engine | None 
             raise ConfigError(f"'{name}' is read from the cluster. Give its URL with --url.")
         files.append(download(engine, name, database.folder / f"index-{number}.jsonl"))
     log.info("Reading %s", files[0].name if len(files) == 1 else f"{len(files):,} files")
-    return count_files(database, bar("Reading", len(files), "files", files), config, after_read=_log_rows)
+    return count_files(
+        database, bar("Reading", len(files), "files", files), config, after_read=_log_rows, for_rollup=for_rollup
+    )
 
 
 def count_files(
@@ -89,6 +96,7 @@ def count_files(
     config: Config,
     *,
     after_read: Callable[[FilesRead], None] | None = None,
+    for_rollup: bool = False,
 ) -> Counts:
     """Silent. It leaves only the tables of its result, so one database can count many times."""
     with database.dropping_new_tables() as kept:
@@ -97,19 +105,37 @@ def count_files(
             raise LogError("None of the files holds a log. Give CSV, TSV, JSON Lines or Parquet files with rows.")
         if after_read:
             after_read(found.files)
-        reduced = reduce(found.rows, config)
-        database.drop(found.rows.events, found.rows.hits)  # the largest tables, whose memory the later stages need
-        sources = remove_overlaps(reduced.showings, found.rows.tallies, found.rows.rollups)
-        votes = count_votes(database, sources.showings)
-        counts = Counts(
-            daily=combine.daily(votes, sources),
-            person_clicks=person_clicks(sources.showings, votes.people, reduced.user_ids),
-            files=found.files,
-            totals=combine.totals(votes, sources, duplicates=reduced.duplicates + found.repeated_tallies),
-            spans=combine.spans(votes, sources),
-        )
-        kept.update((counts.daily, counts.person_clicks, counts.spans))
+        counts = _count_rows(found, config, for_rollup=for_rollup)
+        kept.update((counts.daily, counts.person_clicks))
     return counts
+
+
+def _count_rows(found: Read, config: Config, *, for_rollup: bool) -> Counts:
+    rows, database, window = found.rows, found.rows.events.database, window_days(config)
+    has_rollups = for_rollup or bool(found.rolled_up)
+    sampled = spans.sample_days(database, spans.marks_of(rows), spans.hashing_of(database)) if has_rollups else {}
+    reduced = reduce(rows, config)
+    database.drop(rows.events, rows.hits)  # the largest tables, whose memory the later stages need
+    tallies, disputed_days = combine.merge_tallies(rows.tallies, reduced.showings.wording)
+
+    own_spans = spans.describe(database, reduced.showings.rows, tallies, sampled, window) if sampled else []
+    choice = choose([Part(RAW, span) for span in own_spans] + found.rolled_up) if found.rolled_up else Choice()
+    logged = combine.outside(combine.Logged(reduced.showings, tallies), choice.covered)
+    votes = count_votes(database, logged.showings)
+    combined = combine.combine(logged, votes, rows.rollups, choice)
+    totals = Totals(
+        **combined.sums,
+        duplicates=reduced.duplicates + found.repeated_tallies,
+        overlapping_days=len(choice.unresolved_days | disputed_days),
+    )
+    return Counts(
+        daily=combined.daily,
+        person_clicks=person_clicks(reduced.showings, votes.people, reduced.user_ids, config),
+        files=found.files,
+        totals=totals,
+        spans=spans.joined(each.part.span for each in choice.taken) or own_spans,
+        gaps=find_gaps(combined.daily, totals, window, is_cut=has_rollups),
+    )
 
 
 def _log_rows(found: FilesRead) -> None:

@@ -14,12 +14,12 @@ from sqlglot import exp
 
 from es_rank.config import Config
 from es_rank.errors import LogError
-from es_rank.logs import rollups
+from es_rank.logs import rollups, spans
 from es_rank.logs.files import LogFile
 from es_rank.logs.findings import hit_lists_without_ids, malformed_rows
 from es_rank.logs.queries import Numbered, Wording, number_wording
 from es_rank.logs.read import read
-from es_rank.logs.reduce import identify, to_showings
+from es_rank.logs.reduce import identify, to_showings, window_days
 from es_rank.logs.rows import Rows
 from es_rank.logs.sql import logs_sql
 from es_rank.logs.votes import count_votes
@@ -31,8 +31,9 @@ class _Part(IntEnum):
 
     EVENT = 1
     HIT = 2
-    NOTE = 3
-    ERROR = 4  # raised by the driver, without Spark's stack trace around it
+    MARK = 3
+    NOTE = 4
+    ERROR = 5  # raised by the driver, without Spark's stack trace around it
 
 
 _TASK_OUTPUT = pa.schema(
@@ -52,6 +53,8 @@ _TASK_OUTPUT = pa.schema(
         "swapped": pa.bool_(),
         "propensity": pa.float64(),
         "lacks_ids": pa.bool_(),
+        "file": pa.int32(),
+        "mark": pa.int64(),
         "message": pa.string(),
     }
 )
@@ -72,11 +75,14 @@ class _SparkTables:
         frame.createOrReplaceTempView(name)
         return name
 
+    def put_arrow(self, label: str, data: pa.Table) -> str:
+        return self.put(label, self._session.createDataFrame(data.to_pylist(), from_arrow_schema(data.schema)))
+
     def view(self, label: str, selection: str) -> str:
         return self.put(label, self.select(selection))
 
-    def value(self, sql: str) -> Any:
-        return self.select(sql).first()[0]
+    def rows(self, sql: str) -> list[Any]:
+        return list(self.select(sql).collect())
 
     def create(self, label: str, selection: str) -> str:
         # A checkpoint is computed once however often it is read, and keeps Spark's plans short.
@@ -92,7 +98,7 @@ def write_rollup(spark: Any, files: list[LogFile], config: Config, output: Path)
     def read_files(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             for number in batch["id"].to_pylist():
-                yield from _read_in_task(files[number], config)
+                yield from _read_in_task(files[number], number, config)
 
     if isinstance(spark, str):
         spark = SparkSession.builder.master(spark).appName("es-rank").getOrCreate()
@@ -115,7 +121,8 @@ def write_rollup(spark: Any, files: list[LogFile], config: Config, output: Path)
         wording = Wording(_numbered(tables, rows, "query"), _numbered(tables, rows, "scope"))
         showings = to_showings(tables, identify(tables, events, hits), wording, config)
         votes = count_votes(tables, showings)
-        stored = tables.select(rollups.stored_form(votes.daily, votes.spans))
+        marks = tables.put("marks", rows.where(rows.part == _Part.MARK.value))
+        stored = tables.select(rollups.stored_form(votes.daily, _spans(tables, marks, showings.rows, config)))
         # One file holds each day whole, as it would in a rollup made on one machine.
         stored.repartition("date").write.parquet(str(output.resolve()))
     finally:
@@ -130,13 +137,21 @@ def _numbered(tables: _SparkTables, rows: Any, column: str) -> Numbered[str]:
     return Numbered(spellings=texts, texts=texts)
 
 
+def _spans(tables: _SparkTables, marks: str, showings: str, config: Config) -> str:
+    with scratch_database() as database:
+        sampled = spans.sample_days(tables, marks, spans.hashing_of(database))
+    return tables.put_arrow(
+        "spans", rollups.span_rows(spans.describe(tables, showings, None, sampled, window_days(config)))
+    )
+
+
 def _notes_on_hits(tables: _SparkTables, events: str, hits: str) -> list[str]:
     """Counted here, because a search's impression events may be in another task's file."""
-    searches = tables.value(logs_sql("read/searches_without_ids", events=events, hits=hits))
+    ((searches,),) = tables.rows(logs_sql("read/searches_without_ids", events=events, hits=hits))
     return [str(hit_lists_without_ids(searches))] if searches else []
 
 
-def _read_in_task(file: LogFile, config: Config) -> Iterator[pa.RecordBatch]:
+def _read_in_task(file: LogFile, number: int, config: Config) -> Iterator[pa.RecordBatch]:
     with scratch_database() as database:
         try:
             found = read(database, [file], config)
@@ -144,27 +159,29 @@ def _read_in_task(file: LogFile, config: Config) -> Iterator[pa.RecordBatch]:
         except LogError as error:
             yield _message(_Part.ERROR, str(error))
             return
-        yield from database.batches(_task_rows(found.rows))
+        yield from database.batches(_task_rows(found.rows, number))
         for each in found.files.files:
             if each.malformed:
                 yield _message(_Part.NOTE, str(malformed_rows(each)))
 
 
 def _check_dated_events(file: LogFile, rows: Rows) -> None:
-    if rows.tallies.count() or rows.rollups.daily.count():
+    if rows.tallies.count() or rows.rollups.count():
         raise LogError(f"{file.name} holds counts already. Leave it out, and give it to `update` as it is.")
     rollups.check_dated(rows.events, "ms")
 
 
-def _task_rows(rows: Rows) -> str:
-    """Events and hits in the columns of _TASK_OUTPUT, with their queries and scopes normalised."""
+def _task_rows(rows: Rows, number: int) -> str:
+    """Events, hits and marks in the columns of _TASK_OUTPUT, with their queries and scopes normalised."""
     wording = number_wording(rows)
     return f"""
         SELECT part::TINYINT AS part, ms, search, person, session, q.text AS query, s.text AS scope, doc_id,
-               position, kinds, version, slot, swapped, propensity, lacks_ids, NULL::VARCHAR AS message
+               position, kinds, version, slot, swapped, propensity, lacks_ids, {number} AS file, mark,
+               NULL::VARCHAR AS message
         FROM (
           SELECT *, {_Part.EVENT:d} AS part FROM {rows.events}
           UNION ALL BY NAME SELECT *, {_Part.HIT:d} AS part FROM {rows.hits}
+          UNION ALL BY NAME SELECT *, {_Part.MARK:d} AS part FROM {spans.marks_of(rows)}
         ) r
         LEFT JOIN (FROM {wording.queries.spellings} JOIN {wording.queries.texts} USING (number)) q ON query = q.spelling
         LEFT JOIN (FROM {wording.scopes.spellings} JOIN {wording.scopes.texts} USING (number)) s ON scope = s.spelling

@@ -6,6 +6,7 @@
 from dataclasses import dataclass
 from typing import Generic
 
+from es_rank.config import Config
 from es_rank.logs.reduce import Showings
 from es_rank.logs.sql import Handle, Tables, logs_sql
 from es_rank.tables.database import Table
@@ -18,20 +19,28 @@ BOT_LIMITS = {"max_shown": 2000, "max_engaged": 100, "max_repeats": 10, "times_t
 class Votes(Generic[Handle]):
     people: Handle  # a row for each person and day, with `shown` and `bot`
     daily: Handle  # a view with the columns of Counts.daily
-    spans: Handle  # a view with the columns of Counts.spans
 
 
 def count_votes(tables: Tables[Handle], showings: Showings[Handle]) -> Votes[Handle]:
     people = tables.create("people", logs_sql("votes/people", showings=showings.rows, **BOT_LIMITS))
     daily = logs_sql(
-        "votes/daily", showings=showings.rows, people=people, documents=showings.documents, wording=showings.wording
+        "votes/daily",
+        showings=showings.rows,
+        people=people,
+        documents=showings.documents,
+        wording=showings.wording,
+        extras=showings.extras,
     )
-    spans = logs_sql("votes/spans", showings=showings.rows)
-    return Votes(people, tables.view("votes", daily), tables.view("vote_spans", spans))
+    return Votes(people, tables.view("votes", daily))
 
 
-def person_clicks(showings: Showings[Table], people: Table, user_ids: Table) -> Table:
+def person_clicks(showings: Showings[Table], people: Table, user_ids: Table, config: Config) -> Table:
     selection = logs_sql(
-        "votes/person_clicks", showings=showings.rows, documents=showings.documents, people=people, user_ids=user_ids
+        "votes/person_clicks",
+        showings=showings.rows,
+        documents=showings.documents,
+        people=people,
+        user_ids=user_ids,
+        personal=config.lambda_max > 0,
     )
     return people.database.create("person_clicks", selection)

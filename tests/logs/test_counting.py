@@ -183,15 +183,6 @@ def test_one_database_counts_many_times_silently_and_keeps_only_the_results(tmp_
     with scratch_database() as database, caplog.at_level("INFO", "es_rank"):
         first, second = (count_files(database, find([path]), Config()) for path in (dated, undated))
         assert (first.period(), second.period()) == (("2026-03-19", "2026-03-20"), (None, None))
-        results = {table.name for each in (first, second) for table in (each.daily, each.person_clicks, each.spans)}
+        results = {table.name for each in (first, second) for table in (each.daily, each.person_clicks)}
         assert {name for (name,) in database.rows("SHOW TABLES")} == results
     assert not caplog.records
-
-
-def test_the_columns_of_a_rollup_are_those_of_format_2(tmp_path):
-    stored = pq.read_table(es_rank.rollup(write_csv(tmp_path / "log.csv", BASE), tmp_path / "rolled.parquet").output)
-    assert " ".join(stored.column_names) == (
-        "date query scope doc_id position version slot swapped searched impressions engaged_impressions clicks carts "
-        "purchases propensity viewer_bits clicker_bits buyer_bits first_ms last_ms hour_rows es_rank_rollup"
-    )
-    assert set(stored["es_rank_rollup"].to_pylist()) == {2}

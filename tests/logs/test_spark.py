@@ -11,6 +11,7 @@ from es_rank.choices import OPENSEARCH_VERSIONS
 from es_rank.local.install import installed
 from tests.logs.test_counting import ATTACKS
 from tests.logs.test_reading import CLICKS, ROWS, UBI, plugin_records, ubi_event
+from tests.logs.test_visits import RESORTED, SCOPED, SWAPPED, as_table
 from tests.support.logs import counted, event, searches, write_csv, write_jsonl
 from tests.support.nodes import QUICK_JVM
 
@@ -48,6 +49,8 @@ def test_two_executors_give_the_counts_that_one_machine_does(spark, tmp_path):
         for n in range(3)
     ]
     rows += [event(None, "7", "purchase", user=f"user-2026-03-18-{n}", time="2026-03-19T01:00:00Z") for n in range(9)]
+    rows += SWAPPED + [row | {"search_id": "reused", "user_id": "r"} for row in SCOPED]
+    rows = as_table(rows + [row | {"search_id": None, "user_id": "n"} for row in RESORTED])
     logs = tmp_path / "logs"
     logs.mkdir()
     write_csv(logs / "a.csv", rows[::2] + rows[:50])
@@ -59,9 +62,11 @@ def test_two_executors_give_the_counts_that_one_machine_does(spark, tmp_path):
         es_rank.rollup(logs, tmp_path / name, spark=where)
         for name, where in (("here.parquet", None), ("there.parquet", spark))
     )
-    assert counted(there.output) == counted(logs)
+    assert counted(there.output) == counted(there.output, here.output) == counted(there.output, logs) == counted(logs)
     searched = [
-        sorted(map(str, pq.read_table(each.output, filters=[("searched", "=", True)]).to_pylist()))
+        sorted(
+            map(str, pq.read_table(each.output, filters=[[("searched", "=", True)], [("events", ">", 0)]]).to_pylist())
+        )
         for each in (here, there)
     ]
     assert searched[0] == searched[1]

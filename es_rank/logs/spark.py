@@ -79,7 +79,8 @@ class _SparkTables:
         return self.put(label, self._session.createDataFrame(data.to_pylist(), from_arrow_schema(data.schema)))
 
     def view(self, label: str, selection: str) -> str:
-        return self.put(label, self.select(selection))
+        # Views of views would be planned and computed again for each use.
+        return self.create(label, selection)
 
     def rows(self, sql: str) -> list[Any]:
         return list(self.select(sql).collect())

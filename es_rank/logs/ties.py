@@ -87,6 +87,7 @@ def tie_conversions(tables: Tables[Handle], events: Handle, window_ms: int) -> H
 
 
 def _tie(tables: Tables[Handle], events: Handle, rule: _Rule) -> Handle:
-    values = {"events": events, "rule": rule, "event": _EVENT}
-    ties = tables.create("ties", logs_sql("reduce/ties", COMPARED=_COMPARED, CLICKED=_Field.CLICKED, **values))
+    values = {"events": events, "rule": rule, "event": _EVENT, "COMPARED": _COMPARED, "CLICKED": _Field.CLICKED}
+    asked = tables.create("asked", logs_sql("reduce/asked", **values))
+    ties = tables.create("ties", logs_sql("reduce/ties", asked=asked, **values))
     return tables.view("tied", logs_sql("reduce/tied", ties=ties, **values))

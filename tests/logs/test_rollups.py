@@ -11,7 +11,7 @@ import es_rank
 from es_rank.dsl import without
 from es_rank.logs import spans
 from tests.logs.test_visits import write_format_1
-from tests.support.logs import count, counted, event, everything, searches, write_csv, write_jsonl
+from tests.support.logs import count, counted, event, everything, log_notes, searches, write_csv, write_jsonl
 
 START = datetime(2026, 3, 10, tzinfo=UTC)
 DAYS, SERVERS = 4, 3
@@ -54,11 +54,6 @@ def saved(folder, files):
 def roll(folder, logs, last_day, days, servers=range(SERVERS)):
     chosen = [path for (day, server), path in logs.items() if last_day - days < day <= last_day and server in servers]
     return es_rank.rollup(chosen, folder / "rollups" / f"{last_day}-{min(servers)}.parquet") if chosen else None
-
-
-def log_notes(*logs):
-    found = es_rank.check(logs)
-    return [each.problem for each in found.findings if "position bias" not in each.problem]
 
 
 def rolled(folder, *parts, write=write_csv):

@@ -8,9 +8,8 @@ from es_rank.dsl import without
 from es_rank.logs import sources
 from es_rank.tables.database import scratch_database
 from tests.logs.test_reading import CLICKS, EXPECTED, ROWS, ubi_event
-from tests.logs.test_rollups import log_notes
 from tests.logs.test_visits import act, page
-from tests.support.logs import counted, daily, event, searches, write_csv, write_jsonl
+from tests.support.logs import counted, daily, event, log_notes, searches, write_csv, write_jsonl
 
 CHOSEN = "query, doc_id, sum(impressions), sum(clicks), sum(purchases)"
 

@@ -5,6 +5,7 @@ import json
 from datetime import date, timedelta
 
 from es_rank import Config
+from es_rank.checking.findings import in_logs
 from es_rank.logs import sources
 from es_rank.tables.database import scratch_database
 
@@ -75,6 +76,11 @@ def daily(columns, /, *paths, **settings):
     with scratch_database() as database:
         counts = sources.count(database, paths, Config(**settings))
         return database.rows(f"SELECT {columns} FROM {counts.daily} GROUP BY ALL ORDER BY ALL")
+
+
+def log_notes(*paths):
+    with scratch_database() as database:
+        return [finding.problem for finding in in_logs(sources.count(database, paths, Config()))]
 
 
 def everything(*paths, **settings):

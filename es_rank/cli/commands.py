@@ -212,7 +212,8 @@ def tune(options: Namespace) -> Output:
 
 
 def simulate(options: Namespace) -> Output:
-    scenario = es_rank.Scenario(**_given(options, "days", "searches_per_day", "users", "drift", "regulars"))
+    traffic = _given(options, "days", "searches_per_day", "users", "regulars", "unseen_share", "small_scope_share")
+    scenario = es_rank.Scenario(**traffic, **_given(options, "drift", "hostile", "viral", "relisted"))
     flags = _given(options, "catalogue", "judgments", "fields", "seed", "logs", "output")
     return Output(es_rank.simulate(config=_config(options), scenario=scenario, **flags), "simulate")
 

@@ -10,7 +10,6 @@ from es_rank.logs.sources import File, Logs, count
 from es_rank.publish.settings import published_state, settings_for
 from es_rank.stored.days import When, day_number
 from es_rank.tables.database import scratch_database
-from es_rank.traffic.clickless import without_clickless
 from es_rank.traffic.scopes import logged_scope
 from es_rank.tuning import samples
 from es_rank.tuning.advice import Advice, advise
@@ -41,7 +40,7 @@ def tune(
 
     with scratch_database() as database:
         counts = count(database, logs, config, target.engine)
-        daily, scope = without_clickless(counts.daily), logged_scope(counts.daily, scope)
+        daily, scope = counts.daily, logged_scope(counts.daily, scope)
         grades = grades_by_logged_id(database, judgments, target, scope) if judgments else {}
         catalogue = read_contents(target, counts.ids()).catalogue()
         queries = list(dict.fromkeys(each.query for each in grades)) or commonest_queries(ranked_pages(daily, scope))

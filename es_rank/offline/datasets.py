@@ -13,7 +13,7 @@ import orjson
 from es_rank.errors import LogError
 from es_rank.logs.layout import plain_name
 from es_rank.logs.sources import File
-from es_rank.stored.queries import normalise_query
+from es_rank.stored.queries import normalise_query, normalise_scope
 from es_rank.tables.database import Database
 
 Grades = dict[str, dict[str, float]]  # by normalised query and id, from 0 to 1
@@ -59,13 +59,22 @@ def is_workbench(file: File) -> bool:
 
 
 def read_grades(database: Database, file: File) -> Grades:
-    """From a table, or from Search Relevance Workbench's JSON."""
+    """Whatever their scope."""
+    grades: Grades = defaultdict(dict)
+    for (query, _), graded in read_scoped_grades(database, file).items():
+        grades[query] |= graded
+    return dict(grades)
+
+
+def read_scoped_grades(database: Database, file: File) -> dict[tuple[str, str | None], dict[str, float]]:
+    """By query and scope, from a table or from Search Relevance Workbench's JSON."""
     records = _workbench_records(file) if is_workbench(file) else read_records(database, file)
     query, doc_id = records.column("query", "query_text"), records.column("doc_id")
     rating = records.column("relevance", "grade", "rating")
-    grades: Grades = defaultdict(dict)
+    scope = next((name for name in records.columns if plain_name(name) == "scope"), "")
+    grades: dict[tuple[str, str | None], dict[str, float]] = defaultdict(dict)
     for row, grade in zip(records.rows, _scaled([_number(row[rating], file) for row in records.rows]), strict=True):
-        grades[normalise_query(str(row[query]))][str(row[doc_id]).strip()] = grade
+        grades[normalise_query(str(row[query])), normalise_scope(row.get(scope))][str(row[doc_id]).strip()] = grade
     return dict(grades)
 
 

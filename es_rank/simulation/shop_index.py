@@ -9,8 +9,8 @@ from es_rank.dsl import Json
 from es_rank.serving.rankers import Ranker
 from es_rank.simulation.collection import Collection
 from es_rank.simulation.scenario import Scenario
-from es_rank.simulation.world import World
 from es_rank.simulation.shop import PRODUCTS
+from es_rank.simulation.world import World
 from es_rank.stored.days import date_of, day_number
 
 OLDEST_DAYS = 90  # the first day's products were created over this many days before it

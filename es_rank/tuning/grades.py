@@ -1,14 +1,11 @@
 """The user's own judgments, under the ids that the logs use."""
 
-import orjson
-
 from es_rank.catalogue.target import Target, chunks
 from es_rank.dsl import first
 from es_rank.engine import scan
 from es_rank.errors import LogError
 from es_rank.logs.sources import File
 from es_rank.offline import datasets
-from es_rank.stored.queries import normalise_query, normalise_scope
 from es_rank.tables.database import Database
 from es_rank.tuning.querying import Search
 
@@ -18,7 +15,9 @@ ScopedGrades = dict[Search, dict[str, float]]
 def grades_by_logged_id(database: Database, file: File, target: Target, scope: str | None) -> ScopedGrades:
     """With `scope`, those of other scopes are left out."""
     grades = {
-        search: graded for search, graded in _read(database, file).items() if not scope or search.scope in (scope, None)
+        Search(query, own_scope): graded
+        for (query, own_scope), graded in datasets.read_scoped_grades(database, file).items()
+        if not scope or own_scope in (scope, None)
     }
     if not grades:
         raise LogError(f"{file} has no grade for the scope '{scope}'. Give its judgments, or some that name no scope.")
@@ -27,23 +26,6 @@ def grades_by_logged_id(database: Database, file: File, target: Target, scope: s
     # Workbench names documents by `_id`.
     logged = _logged_ids(target, sorted({key for graded in grades.values() for key in graded}))
     return {search: {logged.get(key, key): grade for key, grade in graded.items()} for search, graded in grades.items()}
-
-
-def _read(database: Database, file: File) -> ScopedGrades:
-    grades = datasets.read_grades(database, file)
-    records = None if datasets.is_workbench(file) else datasets.read_records(database, file)
-    if records is None or "scope" not in records.columns:
-        return {Search(query, None): graded for query, graded in grades.items()}
-    # Grades are read by query, so each query in each scope goes under a number.
-    query, numbers = records.column("query", "query_text"), dict[Search, int]()
-    numbered = database.folder / "grades.jsonl"
-    with numbered.open("wb") as out:
-        for row in records.rows:
-            scope = None if row["scope"] is None else normalise_scope(str(row["scope"]))
-            number = numbers.setdefault(Search(normalise_query(str(row[query])), scope), len(numbers))
-            out.write(orjson.dumps({name: str(cell) for name, cell in row.items()} | {query: number}) + b"\n")
-    by_number = datasets.read_grades(database, numbered)
-    return {search: by_number[str(number)] for search, number in numbers.items()}
 
 
 def _logged_ids(target: Target, ids: list[str]) -> dict[str, str]:

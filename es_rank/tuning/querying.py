@@ -13,6 +13,7 @@ from es_rank.progress import bar
 from es_rank.scoring.body import FILTER_FLOOR, closed_window
 from es_rank.stored.model import SLOTS
 from es_rank.tables.database import Table
+from es_rank.traffic.clickless import without_clickless
 from es_rank.traffic.scopes import in_scope
 
 MAX_QUERIES = 500
@@ -29,7 +30,8 @@ class Search(NamedTuple):
 
 def ranked_pages(daily: Table, scope: str | None) -> Table:
     """The counts that a setting could have changed: not those of pages sorted by a field."""
-    return daily.database.view("ranked", f"FROM {in_scope(daily, scope)} WHERE slot <> {SLOTS.index('sorted')}")
+    rows = in_scope(without_clickless(daily), scope)
+    return daily.database.view("ranked", f"FROM {rows} WHERE slot <> {SLOTS.index('sorted')}")
 
 
 def commonest_queries(daily: Table) -> list[str]:

@@ -13,7 +13,6 @@ from es_rank.simulation import loop
 from es_rank.simulation.kit import Kit
 from es_rank.simulation.world import World
 from es_rank.tables.database import scratch_database
-from es_rank.traffic.clickless import without_clickless
 from es_rank.tuning import samples
 from es_rank.tuning.advice import advise
 from es_rank.tuning.replay import Setting
@@ -49,7 +48,7 @@ def trial(collection, config, scenario, seed):
         run = loop.run(collection, scenario, kit, seed, database.folder, LAST_DAY)
         ids = [each.id for each in collection.products]
         catalogue = Catalogue.listed(database, ids, [None] * len(ids), category_priors=False)
-        experiment = samples.from_logs(without_clickless(kit.history.daily), catalogue, matches, config, LAST_DAY)
+        experiment = samples.from_logs(kit.history.daily, catalogue, matches, config, LAST_DAY)
     advice, replay = advise(experiment), experiment.replay
     queries = np.array([list(matches).index(search.query) for search in replay.searches])
     chances = World(collection, scenario, seed).chances(scenario.days, queries)[:, : replay.width]

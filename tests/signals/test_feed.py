@@ -1,0 +1,72 @@
+"""A broken feed is noticed. Every click here is simulated."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import es_rank
+from tests.support.shop import shoes
+from tests.support.traffic import as_counts, date_at, learned_from, visits, written
+
+PAGE = {f"d{n}": 0.5 - 0.04 * n for n in range(10)}
+OTHER_PAGE = {f"d{n}": 0.3 for n in range(20, 30)}
+HEALTHY = visits(PAGE, range(8, 18), 200)
+SHAPES = pytest.mark.parametrize("shape", [lambda table: table, as_counts], ids=["events", "counts"])
+
+
+def notes(paths, **options):
+    found = map(str, es_rank.check(paths, **options).findings)
+    return [each for each in found if "position bias" not in each]
+
+
+@SHAPES
+@pytest.mark.parametrize("share_of_clicks", [0, 0.05])
+def test_days_whose_clicks_collapse_are_left_out_and_named(tmp_path, shape, share_of_clicks):
+    broken = visits({key: chance * share_of_clicks for key, chance in OTHER_PAGE.items()}, range(1, 8), 200)
+    healthy, outage = written(tmp_path, shape(HEALTHY), shape(broken))
+    assert learned_from([healthy, outage]) == learned_from([healthy])
+    left_out, stale = notes([healthy, outage])
+    assert f"hardly any clicks: 7 ({date_at(7)} to {date_at(1)})" in left_out
+    assert "8 days old" in stale
+
+
+@SHAPES
+@pytest.mark.parametrize("searches_kept", [0, 25])
+def test_days_whose_impressions_collapse_are_left_out_and_named(tmp_path, shape, searches_kept):
+    day = visits(OTHER_PAGE, [2], 200)
+    is_kept = pc.field("search_id").isin(day["search_id"].unique()[:searches_kept])
+    broken = day.filter((pc.field("action") == "click") | is_kept)
+    healthy, outage = written(tmp_path, shape(pa.concat_tables([HEALTHY, visits(PAGE, [1], 200)])), shape(broken))
+    assert learned_from([healthy, outage]) == learned_from([healthy])
+    assert any(f"hardly any impressions: 1 ({date_at(2)})" in each for each in notes([healthy, outage]))
+
+
+@SHAPES
+def test_a_quiet_day_a_sale_and_the_first_hour_of_today_are_no_fault(tmp_path, shape):
+    days = [visits(PAGE, [age], searches) for age, searches in ((3, 10), (2, 4000), (0, 3))]
+    assert notes(written(tmp_path, shape(pa.concat_tables([HEALTHY, *days])))) == []
+
+
+def test_old_logs_publish_with_their_age(new_shop, client, tmp_path):
+    logs = written(tmp_path, visits(PAGE, range(35, 40), 200))
+    result = es_rank.update(client, new_shop(shoes(10)).name, logs)
+    assert result.published
+    assert any(f"35 days old: their last usable clicks are from {date_at(35)}" in note for note in result.notes)
+    assert notes(logs, now=date_at(34)) == []
+
+
+@SHAPES
+def test_a_stray_date_does_not_age_the_rest(tmp_path, shape):
+    old, stray = written(tmp_path, shape(visits(PAGE, range(400, 410), 200)), shape(visits({"d9": 1}, [1], 1)))
+    assert learned_from([old, stray]) == learned_from([old])
+    assert f"long after all the others: 1 ({date_at(1)})" in notes([old, stray])[0]
+
+
+def test_counts_from_before_the_event_log_make_no_result_look_like_a_sudden_hit(tmp_path):
+    rarely = {key: chance / 10 for key, chance in PAGE.items()}
+    earlier, later = visits(rarely, range(3, 20), 2000), visits(rarely, [1, 2], 2000, seed=1)
+    mixed = learned_from(written(tmp_path, as_counts(earlier), later)).evidence["shoes", None]
+    events = learned_from(written(tmp_path, earlier, later)).evidence["shoes", None]
+    assert mixed.ids == events.ids
+    assert mixed.clicks == pytest.approx(events.clicks, rel=0.1)
+    assert mixed.examinations == pytest.approx(events.examinations, rel=0.1)

@@ -13,12 +13,13 @@ import numpy as np
 from es_rank.catalogue.catalogue import Catalogue
 from es_rank.reporting.exposure import WHOLE_LOG, Exposure
 from es_rank.reporting.statistics import gini
+from es_rank.signals import prior
 from es_rank.signals.shrink import Signals
-from es_rank.stored.model import Fit
 from es_rank.tables.database import Table
 
 TOTAL_DRAWS = 5_000_000  # large logs need few for each pair
 MIN_DRAWS, MAX_DRAWS = 2, 32
+MIN_PRIOR_CLICKS = 1.0
 UNIFORM_STEPS = 10_000
 LOGISTIC_DEVIATION = 1.8  # about π / √3
 
@@ -37,7 +38,7 @@ def concentration_by_period(exposure: Exposure, catalogue: Catalogue, signals: S
         attention = database.derive(
             "reporting/attention",
             exposure=exposure.rows,
-            posteriors=_posteriors(exposure.rows, signals.fit),
+            posteriors=_posteriors(exposure.rows),
             documents=signals.documents,
             products=catalogue.products,
             whole_log=WHOLE_LOG,
@@ -49,7 +50,7 @@ def concentration_by_period(exposure: Exposure, catalogue: Catalogue, signals: S
         return {period: _concentration(attention, period, catalogue.size) for (period,) in periods}
 
 
-def _posteriors(rows: Table, fit: Fit) -> Table:
+def _posteriors(rows: Table) -> Table:
     """query, scope, doc_id, shape and log_mean. Only numbers leave the database, and `rowid` matches them up again."""
     database = rows.database
     pairs = database.create(
@@ -59,13 +60,11 @@ def _posteriors(rows: Table, fit: Fit) -> Table:
     )
     sums = database.arrays(f"SELECT rowid AS pair, clicks, examinations FROM {pairs}")
     clicks, examinations = sums["clicks"], sums["examinations"]
-    # The fit may weigh evidence otherwise than plain clicks, so these are scaled to give a typical pair a lift of 1.
-    weights = 1 / (examinations + fit.pair_strength)
-    typical_rate = weights @ clicks / (weights @ examinations)
-    posterior = fit.pair_posterior(clicks, examinations * typical_rate / fit.pair_prior)
-    numbers = database.put(
-        "posterior_numbers", {"pair": sums["pair"], "shape": posterior.shape, "log_mean": np.log(posterior.mean)}
-    )
+    # Not the ranking's prior, which is chosen to try results and not to tell how much they differ.
+    fitted = prior.fit(prior.Sums(clicks, examinations, examinations, np.zeros(len(clicks))), MIN_PRIOR_CLICKS)
+    shape = clicks + fitted.mean * fitted.strength
+    log_mean = np.log(shape / (examinations + fitted.strength))
+    numbers = database.put("posterior_numbers", {"pair": sums["pair"], "shape": shape, "log_mean": log_mean})
     return database.view(
         "posteriors",
         f"SELECT query, scope, doc_id, shape, log_mean FROM {pairs} JOIN {numbers} ON {pairs}.rowid = pair",

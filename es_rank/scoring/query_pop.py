@@ -14,8 +14,11 @@ BUSY_PEOPLE = 80
 
 # What the average of the second and third best results earns. Above it, the curve bends over to 1.
 RUNNERS_UP_POP, BEND = 0.8, 6
-# On a busy query, the best result can take no more than this factor from the others, however far it leads.
-MOST_TAKEN = 2.0
+# That average is taken to be at least this share of the second best, which so leaves room for the best above it.
+LEAST_OF_SECOND = 0.85
+# However far the best leads, a proven result keeps this much of the root of what it would otherwise earn, or
+# less if its own lift is poor.
+KEPT = 0.25
 
 
 class _Shape(NamedTuple):
@@ -28,7 +31,6 @@ _SHAPES = {"rate": _Shape(power=3, lead=5), "count": _Shape(power=1, lead=1)}
 
 def query_pops(lifts: np.ndarray, people: np.ndarray, basis: Literal["rate", "count"]) -> np.ndarray:
     shape, is_proven = _SHAPES[basis], people >= PROVEN_PEOPLE
-    busyness = 0.0
     if leaders := min(int(is_proven.sum()), LEADERS):
         busyness = min(np.sort(people)[-leaders] / BUSY_PEOPLE, 1)
         line = np.sort(lifts[is_proven])[-leaders]
@@ -37,7 +39,9 @@ def query_pops(lifts: np.ndarray, people: np.ndarray, basis: Literal["rate", "co
     appeals = lifts**shape.power
     # A query has any number of results with no evidence.
     third, second, best = np.sort(np.append(appeals, [appeals[-1]] * 2))[-3:]
-    runners_up = (second + third) / 2
-    most = runners_up * MOST_TAKEN / busyness if leaders == LEADERS else np.inf
-    pops = RUNNERS_UP_POP * appeals / np.clip(best / shape.lead, runners_up, most)
+    runners_up = max((second + third) / 2, LEAST_OF_SECOND * second)
+    beside_runners_up = RUNNERS_UP_POP * appeals / runners_up
+    pops = beside_runners_up * min(shape.lead * runners_up / best, 1)
+    kept = KEPT * np.sqrt(beside_runners_up * np.minimum(lifts, 1))
+    pops = np.maximum(pops, is_proven * np.minimum(beside_runners_up, kept))
     return np.asarray(pops / (1 + pops**BEND) ** (1 / BEND))

@@ -79,7 +79,8 @@ def _usable(daily: Table, feed: Feed) -> Table:
 
 def _without_cursor_pages(rows: Table) -> tuple[Table, int]:
     """The other rows, and how many impressions those pages had."""
-    database, is_unplaced = rows.database, "position IS NULL AND impressions > 0"
+    database = rows.database
+    is_unplaced = "position IS NULL AND impressions > 0 AND engaged_impressions IS NOT NULL"  # counts have no pages
     if not database.value(f"SELECT count(*) FROM {rows} WHERE {is_unplaced}"):
         return rows, 0
     days = database.derive("signals/cursor_days", rows=rows, min_placed_share=MIN_PLACED_SHARE)

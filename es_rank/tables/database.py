@@ -157,5 +157,9 @@ def scratch_database() -> Iterator[Database]:
         except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
             cause = str(error).splitlines()[0]
             raise LogError(f"{cause}. Point TMPDIR at a larger disk, or roll the logs up by day.") from error
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # which is how DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
         finally:
             database.close()

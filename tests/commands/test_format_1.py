@@ -54,11 +54,11 @@ def updating(shop, rows, **settings):
 
 def scoring(shop):
     ranker = f"es_rank.Ranker(client, {shop.name!r}, es_rank.Config(**{PLAIN_PAGE!r}))"
-    return f"{{hit['_id']: hit['_score'] for hit in {ranker}.search({EVERY_HIT!r}, query='shoes').hits}}"
+    return f"{{hit['_id']: hit['_score'] for hit in {ranker}.search({EVERY_HIT!r}).hits}}"
 
 
-def scores(shop):
-    page = shop.ranker(**PLAIN_PAGE).search(EVERY_HIT, query="shoes")
+def scores(shop, query=None):
+    page = shop.ranker(**PLAIN_PAGE).search(EVERY_HIT, query=query)
     assert page.ranked
     assert all(hit["_source"].keys() == {"title", "category", "price"} for hit in page.hits)
     return {hit["_id"]: hit["_score"] for hit in page.hits}
@@ -87,6 +87,8 @@ def test_the_old_model_serves_then_migrates_rolls_back_and_uninstalls(new_shop, 
     assert multipliers(shop, scores(shop)) == pytest.approx(old)
     assert ids(shop.ranker(**PLAIN_PAGE).search(SHOES).hits)[:3] == ["d39", "d38", "d37"]
     assert by_template() == pytest.approx(shop.multipliers())
+    for_query = shop.multipliers(query="shoes", w=0)
+    assert for_query["d0"] < for_query["d20"] < for_query["d30"] < for_query["d39"]
 
     assert shop.update(REVERSED).written == 40
     assert (holders(shop, "es_rank"), len(holders(shop, "_es_rank"))) == (set(), 40)

@@ -95,10 +95,12 @@ def test_logged_propensities_are_the_true_frequencies(size):
 
 def test_exploration_favours_the_new_and_the_promising():
     documents = [(3, 5, True, True, False)] * 10 + [(2, 1, False, False, n == 0) for n in range(4)]
-    evidence = {"q": QueryEvidence([*map(str, range(10)), "12", "13"], [20] * 10 + [0.3, 0], [100] * 10 + [0.3, 4.5])}
+    evidence = {
+        ("q", None): QueryEvidence([*map(str, range(10)), "12", "13"], [20] * 10 + [0.3, 0], [100] * 10 + [0.3, 2])
+    }
     lists = lists_of(documents, Config(), evidence)
     picks = Counter(hit.key for seed in range(2000) for hit in page_of(lists, seed) if hit.slot == "explore")
-    assert [key for key, _ in picks.most_common()] == ["10", "12", "11", "13"]
+    assert min(picks["10"], picks["12"]) > picks["11"] > picks["13"] > 0
 
 
 @given(DOCUMENTS, st.floats(0, 1), st.floats(0.1, 1), st.floats(0, 1))

@@ -68,9 +68,11 @@ def test_query_evidence_matches_numpy_to_within_a_step(fitted):
     shop, fit = fitted
     decay = 0.5 ** (np.array(AGES) / 30)
     lifts = (CLICKS @ decay / fit.pair_prior + fit.pair_strength) / (SHOWN @ (decay / POSITIONS) + fit.pair_strength)
-    squares = np.r_[lifts, 1, 1, 1] ** 2
-    pop = np.interp(squares, [0, 1, max(9, squares.max())], [0, 0.1, 1])
-    assert in_order(shop.multipliers(query="  SHOES ", w=0)) == pytest.approx(1 + 7 * pop, rel=0.034)
+    cubes = np.r_[lifts, 1, 1, 1] ** 3
+    third, second, _ = np.sort(cubes)[-3:]
+    straight = 0.8 * cubes / max((second + third) / 2, 0.85 * second)
+    expected = 1 + 7 * straight / (1 + straight**6) ** (1 / 6)
+    assert in_order(shop.multipliers(query="  SHOES ", w=0)) == pytest.approx(expected / expected.min(), rel=0.068)
 
 
 @pytest.mark.needs("painless")

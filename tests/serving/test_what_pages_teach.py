@@ -8,7 +8,7 @@ import es_rank
 from es_rank import BodyError
 from tests.support.logs import write_jsonl
 from tests.support.shop import PLAIN_PAGE, SHOES, ids, shoes
-from tests.support.traffic import learned_from, visits, written
+from tests.support.visits import learned_from, visits, written
 
 BY_SCORE = SHOES | {"sort": ["_score", {"price": "asc"}], "size": 10}
 

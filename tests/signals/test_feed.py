@@ -6,7 +6,7 @@ import pytest
 
 import es_rank
 from tests.support.shop import shoes
-from tests.support.traffic import as_counts, date_at, learned_from, visits, written
+from tests.support.visits import as_counts, date_at, learned_from, visits, written
 
 PAGE = {f"d{n}": 0.5 - 0.04 * n for n in range(10)}
 OTHER_PAGE = {f"d{n}": 0.3 for n in range(20, 30)}

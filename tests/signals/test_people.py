@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import es_rank
 from es_rank.offline.ranking import Match
 from tests.support.shop import PLAIN_PAGE, SHOES, ids
-from tests.support.traffic import as_counts, date_at, learned_from, visits, written
+from tests.support.visits import as_counts, date_at, learned_from, visits, written
 
 MONTH = range(2, 32)
 # The most relevant, d0 to d9, are a quarter ahead of these.

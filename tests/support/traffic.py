@@ -1,72 +1,32 @@
-"""Simulated searches as event logs, and what an update would learn from them."""
+"""Simulated searches, a row for each impression."""
 
-import itertools
-from datetime import UTC, datetime, timedelta
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from es_rank import Config
-from es_rank.catalogue.catalogue import Catalogue
-from es_rank.logs.sources import count
-from es_rank.offline.ranking import learn
-from es_rank.signals.weigh import weigh
-from es_rank.tables.database import scratch_database
-
-TODAY = datetime.now(UTC).date()
-_numbers = itertools.count()
+import random
 
 
-def date_at(age):
-    return str(TODAY - timedelta(age))
+def visits(name, number, appeal, *, query="shoes", scope=None, days=(20,)):
+    """`appeal` is each document's chance of a click once examined, in page order. Examination is 1 / position."""
+    rng = random.Random(f"{name} {query} {scope}")
+    return [
+        {
+            "timestamp": f"2026-03-{day}T10:00:00Z",
+            "search_id": f"{name} {query} {scope} {day} {n}",
+            "user_id": f"{name} {query} {scope} {day} {n}",
+            "query": query,
+            "scope": scope,
+            "doc_id": doc_id,
+            "position": position,
+            "clicked": int(rng.random() < chance / position),
+        }
+        for day in days
+        for n in range(number)
+        for position, (doc_id, chance) in enumerate(appeal.items(), 1)
+    ]
 
 
-def visits(chances, ages, per_day, *, seed=0, first=1, examined=None, users=None, actions=("click",), **columns):
-    """`per_day` searches on each day that show the page `chances`, from position `first`, examined at 1/position."""
-    rng, tag = np.random.default_rng(seed), next(_numbers)
-    ids, size = np.array(list(chances)), len(chances)
-    positions = np.arange(first, first + size)
-    searches = np.repeat(np.arange(len(ages) * per_day), size)
-    places = np.tile(np.arange(size), len(ages) * per_day)
-    chance = np.array(list(chances.values())) * (examined or 1 / positions)
-    clicked = np.flatnonzero(rng.random(len(places)) < chance[places])
-    rows = np.concatenate([np.arange(len(places)), *[clicked] * len(actions)])
-    searches, places = searches[rows], places[rows]
-    search_ids = np.char.add(f"{tag}-", searches.astype(str))
-    table = {
-        "timestamp": np.array([f"{date_at(age)}T00:00:00Z" for age in ages])[searches // per_day],
-        "search_id": search_ids,
-        "user_id": np.char.add(users, (searches % per_day).astype(str)) if users else np.char.add("u", search_ids),
-        "doc_id": ids[places],
-        "position": positions[places],
-        "action": np.repeat(
-            ["impression", *actions], [len(rows) - len(clicked) * len(actions), *[len(clicked)] * len(actions)]
-        ),
-    }
-    return pa.table(table | {name: [value] * len(rows) for name, value in ({"query": "shoes"} | columns).items()})
+def crawl(number, ids, **about):
+    """A new id for each load, and never a click."""
+    return visits("crawler", number, dict.fromkeys(ids, 0), **about)
 
 
-def written(folder, *tables):
-    paths = [folder / f"log-{next(_numbers)}.parquet" for _ in tables]
-    for table, path in zip(tables, paths, strict=True):
-        pq.write_table(table, path)
-    return paths
-
-
-def as_counts(table):
-    """The same traffic, as a file of counts has it."""
-    is_click = pa.array(np.array(table["action"]) == "click")
-    table = table.append_column("clicks", is_click.cast(pa.int64()))
-    table = table.append_column("impressions", pa.array(np.array(table["action"]) == "impression").cast(pa.int64()))
-    keys = ["timestamp", "query", "doc_id", "position"]
-    summed = table.group_by(keys).aggregate([("impressions", "sum"), ("clicks", "sum")])
-    return summed.rename_columns([*keys, "impressions", "clicks"])
-
-
-def learned_from(paths, **settings):
-    """With no engine, for a catalogue of d0 to d299."""
-    config, ids = Config(**settings), [f"d{n}" for n in range(300)]
-    with scratch_database() as database:
-        weighed = weigh(count(database, paths, config), config)
-        return learn(weighed, Catalogue.listed(database, ids, [None] * len(ids), category_priors=False), config)
+def scoped(rows, scope):
+    return [row | {"scope": scope} for row in rows]

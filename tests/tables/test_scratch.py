@@ -1,8 +1,10 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -84,3 +86,13 @@ def test_a_file_that_arrives_during_removal_fails_nothing_and_goes_with_the_next
     assert (database.folder / "late").exists()
     run_once()
     assert not list(temporary.iterdir())
+
+
+def test_ctrl_c_during_a_query_is_an_interrupt():
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), scratch_database() as database:
+            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+            database.value("SELECT sum(hash(range)) FROM range(1000000000000)")
+    finally:
+        signal.signal(signal.SIGINT, previous)

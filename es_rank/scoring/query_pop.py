@@ -26,7 +26,7 @@ class _Shape(NamedTuple):
     lead: float  # over the runners-up, from which the best result starts to push all others down
 
 
-_SHAPES = {"rate": _Shape(power=3, lead=5), "count": _Shape(power=1, lead=1)}
+_SHAPES = {"rate": _Shape(power=3, lead=5), "count": _Shape(power=0.7, lead=1.5)}
 
 
 def query_pops(lifts: np.ndarray, people: np.ndarray, basis: Literal["rate", "count"]) -> np.ndarray:

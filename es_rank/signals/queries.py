@@ -14,7 +14,7 @@ from es_rank.tables.database import Table, statement
 # average. So it gets a try wherever those disappoint.
 OPTIMISM = 0.85
 PRIOR_CLICKS = 1.0
-COUNT_PRIOR = Prior(mean=1.0, strength=0.5)
+COUNT_PRIOR = Prior(mean=1.0, strength=0.1)
 # No query speaks for the prior with more than about this many clicks.
 QUERY_CLICKS = 10
 MAX_PAIRS = 200

@@ -52,9 +52,9 @@ class _Day(NamedTuple):
     clicks: float
     votes: float
     all_votes: float
-    chosen_documents: int
     has_searched_conversions: bool
     has_whole_visits: bool  # whose clicks came with their impressions
+    chosen_documents: int
 
     @property
     def lacks_impressions(self) -> bool:

@@ -16,7 +16,10 @@ NAMED = 5
 QUOTED_CHARACTERS = 60
 _FAULTS = {
     Fault.NO_IMPRESSIONS: ("having clicks but hardly any impressions", "Check the impression feed for those days."),
-    Fault.NO_CLICKS: ("having impressions but hardly any clicks", "Check the click feed for those days."),
+    Fault.NO_CLICKS: (
+        "having impressions but hardly any clicks",
+        "Check the click feed for those days, or look for a crawler.",
+    ),
     Fault.STRAY: ("having a few events long after all the others", "Check the loggers' clocks."),
     Fault.FUTURE: ("being in the future", "Check the loggers' clocks."),
 }

@@ -55,9 +55,14 @@ def check(
             weighed = weigh(counts, config, now)
             examination = weighed.examination
             found += in_signal(weighed)
-        except LogError:
+        except LogError as error:
             examination = Examination("default", [1.0])
-            found.append(Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions]."))
+            if counts.totals.clicks:
+                found.append(Finding("Nothing can be learnt from these logs.", str(error)))
+            else:
+                found.append(
+                    Finding("No click, cart or purchase counts yet.", "Log clicks, or map them under [actions].")
+                )
         unknown = None
         if target:
             unknown = read_contents(target, counts.ids()).unknown_ids()

@@ -30,7 +30,7 @@ class PairSignal:
         clicks, examinations = np.append(evidence.clicks, 0), np.append(evidence.examinations, 0)
         lifts = fit.pair_posterior(clicks, examinations).mean
         people = np.append(evidence.people or evidence.clicks, 0)
-        *multipliers, self.neutral = _multipliers(query_pops(lifts, people, fit.basis), w_query)
+        *multipliers, self.neutral = _multipliers(query_pops(lifts, people, fit), w_query)
         self.lifts = dict(zip(ids, lifts[:-1].tolist(), strict=True))
         # Where they are not 1.
         self.weights = {

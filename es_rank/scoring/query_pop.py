@@ -1,16 +1,19 @@
 """From a query's lifts to each result's `query_pop`. Each list ends with an entry for those with no evidence."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+
+from es_rank.stored.model import Fit
 
 # A result is proven once this many people have chosen it.
 PROVEN_PEOPLE = 20
 # One that is not stays below this share of the lift of the query's fourth-best proven result. That keeps it out of the
 # best three, even with a runaway leader above those.
 UNPROVEN_SHARE, LEADERS = 0.8, 4
-# The rule is at its strictest once that many results have this many people. A quiet query must act on less.
-BUSY_PEOPLE = 80
+# The rule is at its strictest once that many results have as many people as this many visits usually bring. A quiet
+# query must act on less.
+BUSY_VISITS, USUAL_ENGAGED_SHARE = 120, 0.6
 
 # What the average of the second and third best results earns. Above it, the curve bends over to 1.
 RUNNERS_UP_POP, BEND = 0.8, 6
@@ -29,10 +32,10 @@ class _Shape(NamedTuple):
 _SHAPES = {"rate": _Shape(power=3, lead=5), "count": _Shape(power=0.7, lead=1.5)}
 
 
-def query_pops(lifts: np.ndarray, people: np.ndarray, basis: Literal["rate", "count"]) -> np.ndarray:
-    shape, is_proven = _SHAPES[basis], people >= PROVEN_PEOPLE
+def query_pops(lifts: np.ndarray, people: np.ndarray, fit: Fit) -> np.ndarray:
+    shape, is_proven = _SHAPES[fit.basis], people >= PROVEN_PEOPLE
     if leaders := min(int(is_proven.sum()), LEADERS):
-        busyness = min(np.sort(people)[-leaders] / BUSY_PEOPLE, 1)
+        busyness = min(np.sort(people)[-leaders] / (BUSY_VISITS * (fit.engaged_share or USUAL_ENGAGED_SHARE)), 1)
         line = np.sort(lifts[is_proven])[-leaders]
         lifts = np.minimum(lifts, line * np.maximum(UNPROVEN_SHARE, (people / PROVEN_PEOPLE) ** 2) / busyness)
 

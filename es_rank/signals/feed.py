@@ -17,6 +17,7 @@ HEALTH_HALF_LIFE = 30
 COLLAPSE = 4
 MIN_DAYS_TO_COMPARE = 3
 MIN_CLICKS_MISSED = 10
+MAX_UNSHOWN = 1 / 3
 # A stray date comes after a gap of this many days, with under this share of a usual day and of all the days.
 STRAY_GAP, STRAY_SHARE = 7, 0.1
 
@@ -55,10 +56,11 @@ class _Day(NamedTuple):
     has_searched_conversions: bool
     has_whole_visits: bool  # whose clicks came with their impressions
     chosen_documents: int
+    unshown_clicks: float  # beyond their documents' impressions
 
     @property
     def lacks_impressions(self) -> bool:
-        return self.votes > 0 and (self.impressions == 0 or self.impressions < self.clicks / 2)
+        return self.votes > 0 and (self.impressions == 0 or self.unshown_clicks > MAX_UNSHOWN * self.clicks)
 
 
 def read_feed(daily: Table, half_life: float, today: int, *, age_from_today: bool) -> Feed:
@@ -79,7 +81,9 @@ def read_feed(daily: Table, half_life: float, today: int, *, age_from_today: boo
         left_out |= {each.day: Fault.NO_IMPRESSIONS for each in blind}
         left_out |= _collapses(_without(days, left_out))
 
-    newest = _newest(_without(days, left_out), today)
+    # A whole visit with a click is good evidence, whatever silenced the others that day.
+    heard = [each for each in days if left_out.get(each.day) is Fault.NO_CLICKS and each.has_whole_visits]
+    newest = _newest(_without(days, left_out) + heard, today)
     day = today if age_from_today else newest
     recent_clicks = sum(each.all_votes * decay(each.day, day, HEALTH_HALF_LIFE) for each in past)
     return Feed(

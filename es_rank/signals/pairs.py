@@ -1,7 +1,10 @@
 """Sum each pair's days, so that its evidence comes from many people and not from much traffic.
 
-- Only visits in which something was chosen count against a result, so clickless traffic changes nothing. Counts
-  cannot tell those, and a flood of clicks brings its own impressions, so a query's flooded day is also scaled down.
+- Only visits in which something was chosen count against a result, so clickless traffic changes nothing. That alone
+  would flatter a result on a short or later page, which few visits click on. So one that only some visits saw is
+  charged its share of them, and never more than if they had all seen it.
+- Counts cannot tell visits apart, and a flood of clicks brings its own impressions, so a query's flooded day is also
+  scaled down.
 - A person counts about once, however often they come back. Counts name nobody, but each person falls in one of 62
   groups. Honest votes spread over those evenly, so a group far above the rest is cut down to their size.
 - A burst is left out once it is over, and a jump is believed at once: see surges.py.
@@ -16,10 +19,15 @@ from es_rank.signals import surges
 from es_rank.signals.decay import MAX_HALF_LIVES, REMEMBERED_HALF_LIVES
 from es_rank.signals.feed import Feed
 from es_rank.signals.surges import Burst
+from es_rank.stored.model import SLOTS
 from es_rank.tables.database import Table
 
 REPEAT_DEVIATIONS = 2.5
 FLOOD_TOLERANCE = 1.5
+# The share of visits that click is measured on the queries' days that have this many such visits.
+MIN_ENGAGED_VISITS = 5
+# Below this much of the usual share, a query's day is taken to have been crawled.
+LEAST_OF_USUAL_SHARE = 0.5
 # What a result's votes are worth is half its own once it could expect this many buyers.
 PRIOR_BUYERS = 3
 
@@ -29,13 +37,26 @@ class Pairs:
     sums: Table  # see signals/pairs.sql.j2
     prior_people: float  # see signals/engagement.sql.j2
     bursts: list[Burst]
+    engaged_share: float | None  # of visits, that usually have a click
 
 
 def sum_pairs(cells: Table, feed: Feed, config: Config) -> Pairs:
     database = cells.database
     with database.dropping_new_tables() as kept:
-        fair_days = _fair_days(cells, config)
+        pair_days = database.derive(
+            "signals/pair_days",
+            cells=cells,
+            uncounted_weight=_uncounted_weight(cells),
+            organic_slot=SLOTS.index("organic"),
+            cart_weight=config.cart_weight,
+            purchase_weight=config.purchase_weight,
+        )
+        query_days = database.derive("signals/query_days", pair_days=pair_days)
+        engaged_share = _engaged_share(query_days)
+        fair_days = _fair_days(pair_days, query_days, engaged_share)
         ((people, buyers, value),) = database.rows(f"SELECT sum(people), sum(buyers), sum(value) FROM {fair_days}")
+        if not people:
+            raise LogError("Every click is on a page sorted by a field. Log the pages in your default order too.")
         if not value:
             raise LogError("The logs hold only carts and purchases, and their weights are 0. Raise one of them.")
         found = surges.find_surges(fair_days, feed.day, has_rates=feed.basis == "rate")
@@ -52,18 +73,19 @@ def sum_pairs(cells: Table, feed: Feed, config: Config) -> Pairs:
         )
         kept.add(sums)
         prior_people = float(f"{PRIOR_BUYERS * people / max(buyers, 1):.4g}")
-        return Pairs(sums, prior_people, surges.listed(found, fair_days, config.min_people))
+        return Pairs(sums, prior_people, surges.listed(found, fair_days, config.min_people), engaged_share)
 
 
-def _fair_days(cells: Table, config: Config) -> Table:
-    database = cells.database
-    pair_days = database.derive(
-        "signals/pair_days",
-        cells=cells,
-        engaged_share=_engaged_share(cells),
-        cart_weight=config.cart_weight,
-        purchase_weight=config.purchase_weight,
+def _engaged_share(query_days: Table) -> float | None:
+    """A median, to one digit, so that a crawler hardly moves it."""
+    share = query_days.database.value(
+        f"SELECT median(engaged_visits / visits) FROM {query_days} WHERE engaged_visits >= {MIN_ENGAGED_VISITS}"
     )
+    return None if share is None else float(f"{share:.1g}")
+
+
+def _fair_days(pair_days: Table, query_days: Table, engaged_share: float | None) -> Table:
+    database = pair_days.database
 
     def repeats(votes: str, bits: str) -> Table:
         return database.derive(
@@ -78,13 +100,15 @@ def _fair_days(cells: Table, config: Config) -> Table:
     return database.derive_view(
         "signals/fair_days",
         pair_days=pair_days,
+        query_days=query_days,
+        least_share=LEAST_OF_USUAL_SHARE * (engaged_share or 0),
         repeated_votes=repeats("people", "clicker_bits"),
         repeated_buyers=repeats("buyers", "buyer_bits"),
-        flooded_days=database.derive("signals/flooded_days", pair_days=pair_days, tolerance=FLOOD_TOLERANCE),
+        flooded_days=database.derive("signals/flooded_days", query_days=query_days, tolerance=FLOOD_TOLERANCE),
     )
 
 
-def _engaged_share(cells: Table) -> str:
+def _uncounted_weight(cells: Table) -> str:
     """What an impression counts for where visits cannot be told apart, so that it gives the same rates as the rest."""
     rates = dict(
         cells.database.rows(

@@ -133,6 +133,7 @@ def _fit(weighed: Weighed, document_prior: Prior, clicked_lifts: np.ndarray, pai
         pair_prior=rounded(pair_prior.mean),
         pair_strength=rounded(pair_prior.strength),
         examination=weighed.examination.curve,
+        engaged_share=weighed.pairs.engaged_share,
     )
 
 

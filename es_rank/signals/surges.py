@@ -1,7 +1,8 @@
 """Results that are suddenly chosen far more often: a hit, or an attack. Only the days that follow can tell which.
 
 A burst is one such day. It counts until later traffic fails to bear it out, and is then left out. A jump is a rise that
-lasts until now, and that a few people could not have made. The days before it are forgotten.
+lasts until now, and that a few people could not have made. The days before it are forgotten. So are those
+before a fall from a high rate that rested on a small part of the query's people.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from es_rank.tables.database import Table
 FEW_PEOPLE = 10
 # A surprise is a log likelihood ratio. By chance, one day in a million reaches 12.
 BURST = {"min_odds": 3, "min_surprise": 12, "enough_to_judge": 10, "sliver": 0.05}
-JUMP = {"min_ratio": 2, "min_surprise": 8}
+JUMP = {"min_ratio": 2, "min_surprise": 8, "minority": 0.15}
 JUMP_DAYS = (1, 2, 4, 8)
 
 

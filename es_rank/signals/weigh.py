@@ -1,26 +1,22 @@
 """Turn daily counts into decayed, position-corrected sums for each query and document."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Literal
 
 import numpy as np
 
 from es_rank.config import Config
 from es_rank.log import log
 from es_rank.logs.sources import Counts
-from es_rank.signals.examination import MAX_ESTIMATED, UNKNOWN_POSITION, Cells, Curve, Examination, estimate
-from es_rank.signals.feed import Feed, read_feed
+from es_rank.signals.examination import UNKNOWN_POSITION, Curve, Examination
+from es_rank.signals.feed import Fault, Feed, read_feed
+from es_rank.signals.moves import examination_in
 from es_rank.signals.pairs import Pairs, sum_pairs
 from es_rank.stored.days import When, day_number
 from es_rank.stored.model import SLOTS
-from es_rank.tables.database import Table, statement
+from es_rank.tables.database import Table
 
 # Where this share of a query's day has positions, the rest is taken for its later pages, at an unknown depth.
 MIN_PLACED_SHARE = 0.1
-
-# Which of an item's changes of position are compared, from the safest to the most plentiful.
-_Moves = Literal["random", "within a ranking", "across days"]
 
 
 @dataclass(frozen=True)
@@ -60,21 +56,32 @@ def with_examined(rows: Table, curve: Curve) -> Table:
 def _weigh(daily: Table, config: Config, today: int, *, age_from_today: bool) -> Weighed:
     feed = read_feed(daily, config.half_life_days, today, age_from_today=age_from_today)
     usable, cursor_impressions = _without_cursor_pages(_usable(daily, feed))
-    examination = _examination(usable, config)
+    examination = examination_in(usable, config)
     curve, placed_share = _curve(usable, examination, config)
     cells = with_examined(usable, curve)
     return Weighed(feed, examination, curve, cells, sum_pairs(cells, feed, config), placed_share, cursor_impressions)
 
 
 def _usable(daily: Table, feed: Feed) -> Table:
-    conditions = [f"slot <> {SLOTS.index('sorted')}"]
-    if dated := [str(day) for day in feed.left_out if day is not None]:
-        conditions.append(f"coalesce(day NOT IN ({', '.join(dated)}), true)")
+    def on_days(*faults: Fault) -> str:
+        days = [day for day, fault in feed.left_out.items() if day is not None and fault in faults]
+        return f"coalesce(day IN ({', '.join(map(str, days))}), false)" if days else "false"
+
+    # Of a day that has lost its clicks, the visits that still have one are kept.
+    is_silent = on_days(Fault.NO_CLICKS)
+    conditions = [
+        f"slot <> {SLOTS.index('sorted')}",
+        f"NOT {on_days(*(fault for fault in Fault if fault is not Fault.NO_CLICKS))}",
+        f"(NOT {is_silent} OR engaged_impressions > 0)",
+    ]
     if None in feed.left_out:
         conditions.append("day IS NOT NULL")
     if feed.searched_only:
         conditions.append("searched")
-    return daily.database.view("usable", f"FROM {daily} WHERE {' AND '.join(conditions)}")
+    impressions = f"CASE WHEN {is_silent} THEN engaged_impressions ELSE impressions END AS impressions"
+    return daily.database.view(
+        "usable", f"SELECT * REPLACE ({impressions}) FROM {daily} WHERE {' AND '.join(conditions)}"
+    )
 
 
 def _without_cursor_pages(rows: Table) -> tuple[Table, int]:
@@ -87,30 +94,6 @@ def _without_cursor_pages(rows: Table) -> tuple[Table, int]:
     is_cursor_page = f"{is_unplaced} AND hash(query, scope, day) IN (FROM {days})"
     left_out = database.value(f"SELECT coalesce(sum(impressions), 0) FROM {rows} WHERE {is_cursor_page}")
     return database.view("placed", f"FROM {rows} WHERE NOT ({is_cursor_page})"), round(left_out)
-
-
-def _examination(usable: Table, config: Config) -> Examination:
-    if config.examination:
-        return Examination("configured", [value / config.examination[0] for value in config.examination])
-    ((deepest, unversioned_days, has_swaps),) = usable.database.rows(
-        f"""SELECT max(position), count(DISTINCT day) FILTER (version IS NULL), bool_or(swapped)
-            FROM {usable} WHERE coalesce(engaged_impressions, impressions) > 0"""
-    )
-    positions = min(deepest or 1, MAX_ESTIMATED)
-
-    def cells(moves: _Moves) -> Cells:
-        sql = statement(
-            "signals/moved_items", usable=usable, positions=positions, moves=moves, explore_slot=SLOTS.index("explore")
-        )
-        found = usable.database.arrays(sql)
-        items, places = found["number"], found["place"]
-        impressions, clicks = np.zeros((2, items.max(initial=-1) + 1, positions))
-        impressions[items, places], clicks[items, places] = found["impressions"], found["clicks"]
-        return Cells(impressions, clicks)
-
-    if has_swaps:
-        return estimate(cells("random"), partial(cells, "within a ranking"))
-    return estimate(cells("within a ranking"), partial(cells, "across days") if unversioned_days > 1 else None)
 
 
 def _curve(usable: Table, examination: Examination, config: Config) -> tuple[Curve, float]:

@@ -45,6 +45,7 @@ class Fit:
     pair_prior: float
     pair_strength: float
     examination: list[float]
+    engaged_share: float | None = None  # of visits, that usually have a click
 
     def pair_posterior(self, clicks: Number, examinations: Number) -> Posterior[Number]:
         """What one query's clicks say about one document, or about each of an array of such pairs.

@@ -110,7 +110,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds esci/")
     parser.add_argument("--seeds", type=int, default=5, help="for each world")
-    parser.add_argument("--other-seeds", type=int, default=2, help="for the rest")
+    parser.add_argument("--other-seeds", type=int, default=1, help="for the rest")
     parser.add_argument("--tune-rival", action="store_true", help="only search the corrected rate's constants")
     options = parser.parse_args()
     with ProcessPoolExecutor(2) as pool:

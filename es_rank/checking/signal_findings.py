@@ -26,9 +26,9 @@ _FAULTS = {
 
 
 def in_signal(weighed: Weighed) -> Iterator[Finding]:
+    yield from _about_positions(weighed)
     yield from _about_days(weighed.feed)
     yield from _about_bursts([each for each in weighed.pairs.bursts if weighed.day - each.day < BURST_NEWS_DAYS])
-    yield from _about_positions(weighed)
 
 
 def _about_days(feed: Feed) -> Iterator[Finding]:

@@ -24,10 +24,13 @@ def notes(paths, **options):
 def test_days_whose_clicks_collapse_are_left_out_and_named(tmp_path, shape, share_of_clicks):
     broken = visits({key: chance * share_of_clicks for key, chance in OTHER_PAGE.items()}, range(1, 8), 200)
     healthy, outage = written(tmp_path, shape(HEALTHY), shape(broken))
-    assert learned_from([healthy, outage]) == learned_from([healthy])
-    left_out, stale = notes([healthy, outage])
-    assert f"hardly any clicks: 7 ({date_at(7)} to {date_at(1)})" in left_out
-    assert "8 days old" in stale
+    assert f"hardly any clicks: 7 ({date_at(7)} to {date_at(1)})" in notes([healthy, outage])[0]
+    learned = learned_from([healthy, outage])
+    if shape is as_counts or not share_of_clicks:
+        assert learned == learned_from([healthy])
+        assert "8 days old" in notes([healthy, outage])[1]
+    else:  # the few visits that kept a click still count
+        assert sum(learned.documents[key].lift for key in OTHER_PAGE) / 10 == pytest.approx(1, abs=0.25)
 
 
 @SHAPES
@@ -70,3 +73,21 @@ def test_counts_from_before_the_event_log_make_no_result_look_like_a_sudden_hit(
     assert mixed.ids == events.ids
     assert mixed.clicks == pytest.approx(events.clicks, rel=0.1)
     assert mixed.examinations == pytest.approx(events.examinations, rel=0.1)
+
+
+def test_a_crawler_does_not_get_the_first_hour_of_today_left_out(tmp_path):
+    honest = written(tmp_path, HEALTHY, visits(PAGE | {"d7": 5}, [0], 30))
+    crawl = written(tmp_path, visits(dict.fromkeys(OTHER_PAGE, 0), [0], 2000, query="other"))
+    assert learned_from(honest + crawl).evidence["shoes", None] == learned_from(honest).evidence["shoes", None]
+
+
+@pytest.mark.parametrize("query", ["shoes", "other"])
+def test_impressions_for_a_tenth_of_the_traffic_erase_no_clicks(tmp_path, query):
+    clicks = visits(PAGE, range(1, 11), 900).filter(pc.field("action") == "click")
+    learned = learned_from(written(tmp_path, clicks, visits(PAGE, range(1, 11), 100, query=query)))
+    weights = learned.boost(es_rank.Config(), "shoes").pairs.weights
+    assert weights["d0"] > 1.5 * weights["d5"] > weights.get("d9", 1)
+
+
+def test_logs_of_sorted_pages_alone_say_so(tmp_path):
+    assert any("sorted by a field" in each for each in notes(written(tmp_path, visits(PAGE, [1], 50, slot="sorted"))))

@@ -153,3 +153,39 @@ def test_a_small_scope_leans_on_all_scopes_until_it_has_its_own_evidence(order):
 
 def test_ids_that_claim_many_scopes_are_still_a_few_people(order):
     assert order(*(attack("d0", 10, position=100, scope=f"region {n}") for n in range(8)))[:3] == BEST
+
+
+RARELY = {key: chance / 10 for key, chance in PAGE.items()}
+RARELY_CLICKED = visits(RARELY, MONTH, 334)
+
+
+def test_ten_ids_take_no_place_where_few_searches_click(order):
+    assert order(attack("d0", 10, position=100), honest=RARELY_CLICKED)[:3] == order(honest=RARELY_CLICKED)[:3] == BEST
+
+
+def test_thirty_ids_spread_over_a_week_are_undone_too(order):
+    trickle = visits({"d0": 1}, range(1, 6), 6, first=100, examined=1)
+    page = order(trickle, honest=RARELY_CLICKED)[:10]
+    assert "d0" in page
+    honest_day = visits({each: RARELY.get(each, 0.002) for each in page}, [0], 334)
+    assert order(trickle, honest_day, honest=RARELY_CLICKED)[:3] == BEST
+
+
+def test_ten_ids_do_not_set_the_position_curve(tmp_path):
+    curve = learned_from(written(tmp_path, HONEST, attack("d69", 10, [2]))).curve.points
+    assert curve == pytest.approx([1 / position for position in range(1, 11)], rel=0.001)
+
+
+def test_a_filters_short_page_flatters_no_result_and_bends_no_position(order, tmp_path):
+    page = {key: chance / 3 for key, chance in PAGE.items()}
+    honest = visits(page, MONTH, 300)
+    poor = visits(dict.fromkeys(["d70", "d71", "d72"], 0.02), MONTH, 50)
+    moved_up = visits({key: page[key] for key in ("d63", "d66", "d69")}, MONTH, 35, seed=1)
+    assert order(poor, moved_up, honest=honest)[:3] == BEST
+    assert learned_from(written(tmp_path, honest, moved_up)).curve.points[9] == pytest.approx(0.1, rel=0.5)
+
+
+def test_a_leader_that_sells_out_makes_no_burst(tmp_path):
+    others = {f"d{n}": 0.05 for n in range(1, 10)}
+    logs = written(tmp_path, visits({"d0": 0.7} | others, range(4, 20), 1000), visits(others, range(1, 4), 1000))
+    assert not [each for each in es_rank.check(logs).findings if "burst" in str(each)]

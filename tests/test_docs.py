@@ -56,7 +56,7 @@ def test_commands_parse_settings_load_and_links_lead_somewhere(page):
 
 def test_the_scores_example_is_what_the_code_gives():
     fit = Fit("rate", prior=0.1, strength=30, k=0.1, p99=0.4, pair_prior=0.1, pair_strength=10, examination=[1.0])
-    boost = Boost(Config(), Model("v", 0, fit), QueryEvidence(["trainer", "sandal"], [302, 49.5], [1000, 1000]))
+    boost = Boost(Config(), Model("v", 0, fit), QueryEvidence(["trainer", "sandal"], [32, 4.5], [100, 100]))
     rows = re.findall(r"\| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|", (ROOT / "docs/score.md").read_text())
     for row, (key, lift) in zip(rows, {"trainer": 3, "new": 1, "sandal": 0.5}.items(), strict=True):
         relevance, popularity, query, score = map(float, row)

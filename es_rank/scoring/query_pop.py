@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from es_rank.stored.model import Fit
+from es_rank.stored.values import NEUTRAL
 
 # A result is proven once this many people have chosen it.
 PROVEN_PEOPLE = 20
@@ -14,13 +15,15 @@ UNPROVEN_SHARE, LEADERS = 0.8, 4
 # The rule is at its strictest once that many results have as many people as this many visits usually bring. A quiet
 # query must act on less.
 BUSY_VISITS, USUAL_ENGAGED_SHARE = 120, 0.6
+# Below this lift, a proven result starts to give way to those that are untried.
+POOR_LIFT = 1 / 3
 
 # What the average of the second and third best results earns. Above it, the curve bends over to 1.
 RUNNERS_UP_POP, BEND = 0.8, 6
 # That average is taken to be at least this share of the second best, which so leaves room for the best above it.
 LEAST_OF_SECOND = 0.85
-# However far the best leads, a proven result keeps this much of the root of what it would otherwise earn, or
-# less if its own lift is poor.
+# However far the best leads, a proven result that beats the untried keeps this much of the root of what it would
+# otherwise earn, or less if its own lift is below neutral.
 KEPT = 0.25
 
 
@@ -33,18 +36,24 @@ _SHAPES = {"rate": _Shape(power=3, lead=5), "count": _Shape(power=0.7, lead=1.5)
 
 
 def query_pops(lifts: np.ndarray, people: np.ndarray, fit: Fit) -> np.ndarray:
-    shape, is_proven = _SHAPES[fit.basis], people >= PROVEN_PEOPLE
-    if leaders := min(int(is_proven.sum()), LEADERS):
-        busyness = min(np.sort(people)[-leaders] / (BUSY_VISITS * (fit.engaged_share or USUAL_ENGAGED_SHARE)), 1)
-        line = np.sort(lifts[is_proven])[-leaders]
-        lifts = np.minimum(lifts, line * np.maximum(UNPROVEN_SHARE, (people / PROVEN_PEOPLE) ** 2) / busyness)
-
+    shape, lifts = _SHAPES[fit.basis], _believed(lifts, people, fit.engaged_share or USUAL_ENGAGED_SHARE)
     appeals = lifts**shape.power
     # A query has any number of results with no evidence.
     third, second, best = np.sort(np.append(appeals, [appeals[-1]] * 2))[-3:]
     runners_up = max((second + third) / 2, LEAST_OF_SECOND * second)
     beside_runners_up = RUNNERS_UP_POP * appeals / runners_up
-    pops = beside_runners_up * min(shape.lead * runners_up / best, 1)
-    kept = KEPT * np.sqrt(beside_runners_up * np.minimum(lifts, 1))
-    pops = np.maximum(pops, is_proven * np.minimum(beside_runners_up, kept))
+    beside_best = beside_runners_up * min(shape.lead * runners_up / best, 1)
+    kept = np.minimum(beside_runners_up, KEPT * np.sqrt(beside_runners_up * np.minimum(lifts, NEUTRAL)))
+    pops = np.maximum(beside_best, kept * (people >= PROVEN_PEOPLE) * (lifts > lifts[-1]))
     return np.asarray(pops / (1 + pops**BEND) ** (1 / BEND))
+
+
+def _believed(lifts: np.ndarray, people: np.ndarray, engaged_share: float) -> np.ndarray:
+    """No higher than so many people can vouch for."""
+    is_proven = people >= PROVEN_PEOPLE
+    if not (leaders := min(int(is_proven.sum()), LEADERS)):
+        return lifts
+    busyness = min(np.sort(people)[-leaders] / (BUSY_VISITS * engaged_share), 1)
+    line = np.sort(lifts[is_proven])[-leaders]
+    ceilings = line * np.maximum(UNPROVEN_SHARE, (people / PROVEN_PEOPLE) ** 2) / busyness
+    return np.asarray(np.minimum(lifts, np.maximum(ceilings, NEUTRAL - line / POOR_LIFT)))

@@ -8,6 +8,7 @@ before a fall from a high rate that rested on a small part of the query's people
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from es_rank.logs.sql import PERSON_BITS
 from es_rank.tables.database import Table
 
 FEW_PEOPLE = 10
@@ -38,7 +39,13 @@ def find_surges(fair_days: Table, today: int, *, has_rates: bool) -> Surges:
     bursts = database.derive("signals/bursts", watched_days=watched, min_people=FEW_PEOPLE, **BURST)
     starts = [today - days + 1 for days in JUMP_DAYS]
     jumps = database.derive(
-        "signals/jumps", watched_days=watched, bursts=bursts, starts=starts, few_people=FEW_PEOPLE, **JUMP
+        "signals/jumps",
+        watched_days=watched,
+        bursts=bursts,
+        starts=starts,
+        groups=PERSON_BITS,
+        few_people=FEW_PEOPLE,
+        **JUMP,
     )
     database.drop(watched)
     return Surges(bursts, jumps)

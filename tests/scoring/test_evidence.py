@@ -45,6 +45,11 @@ def test_one_clear_answer_leads_the_untried_by_most_of_the_cap():
     assert best / untried > 5
 
 
+def test_results_that_many_have_passed_over_are_not_ahead_of_the_untried():
+    *_, poor, untried = multipliers(evidence_of([(5000, 10_000, False), *[(100, 10_000, False)] * 9]))
+    assert poor <= untried
+
+
 @given(PAIRS, st.lists(st.floats(0, 1), min_size=1, max_size=30), BASES)
 def test_a_scope_has_its_own_evidence_and_part_of_the_rest(pairs, shares, basis):
     own_pairs = [(clicks * share, seen * share, False) for (clicks, seen, _), share in zip(pairs, shares, strict=False)]

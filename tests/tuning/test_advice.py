@@ -69,7 +69,7 @@ def test_a_wider_cap_is_advised_only_for_a_real_gain(tmp_path, share, is_advised
     searches = {"far": int(10**7 * share), "near": int(10**7 * (1 - share))}
     matches = {
         query: [*(Match(f"d{n}", relevance) for n in range(1, 12)), Match("d0", 1)]
-        for query, relevance in {"far": 3.8, "near": 1.1}.items()
+        for query, relevance in {"far": 4.25, "near": 1.1}.items()
     }
     rows = [
         count(f"d{n}", shown, shown // (2 if n == 0 else 10), query=query, age=age)

@@ -77,11 +77,11 @@ def versioned_log(shop, **settings):
     return shop.log([{name: value for name, value in row.items() if name != "action"} for row in rows])
 
 
-@pytest.mark.parametrize(("best_clicks", "is_advised"), [(600, True), (30, False)])
-def test_results_never_shown_bar_a_launch_only_if_its_gain_rests_on_them(shop, best_clicks, is_advised):
+@pytest.mark.parametrize(("best_clicks", "other_clicks", "is_advised"), [(600, 10, True), (6, 1, False)])
+def test_results_never_shown_bar_a_launch_only_if_its_gain_rests_on_them(shop, best_clicks, other_clicks, is_advised):
     """Plain search showed ten of sixty equal matches. Ranked, the poor ones give way to others that nobody has seen."""
     rows = [
-        count(f"d{d}", 1000, best_clicks if d == 9 - q else 10, query=f"query {q}", age=age)
+        count(f"d{d}", 1000, best_clicks if d == 9 else other_clicks, query=f"query {q}", age=age)
         for age in range(6)
         for q in range(4)
         for d in range(10)

@@ -3,7 +3,7 @@
 from es_rank.stored.model import Fit
 from es_rank.stored.queries import QueryEvidence
 
-# All other scopes are worth at most this many clicks: on an average result or, with no impressions, on a query.
+# All other scopes are worth at most this many clicks: on a result or, with no impressions, on a query.
 BORROWED_CLICKS = 10.0
 
 
@@ -17,7 +17,7 @@ def in_scope(everywhere: QueryEvidence, own: QueryEvidence, fit: Fit) -> QueryEv
     for key, overall in (own_rows | all_rows).items():
         here = own_rows.get(key, overall._replace(clicks=0.0, examinations=0.0, resting=False))
         clicks, examinations = max(overall.clicks - here.clicks, 0), max(overall.examinations - here.examinations, 0)
-        worth = examinations * fit.pair_prior if fit.basis == "rate" else other_clicks
+        worth = max(clicks, examinations * fit.pair_prior) if fit.basis == "rate" else other_clicks
         share = BORROWED_CLICKS / (BORROWED_CLICKS + worth)
         rows[key] = here._replace(
             clicks=here.clicks + share * clicks,

@@ -67,7 +67,8 @@ class Baseline:
         arrived = day.arrival == day.number
         self._all_clicks[arrived], self._counts[..., arrived[self._products]] = 0, 0
         searches, others = day.searches, self._counts[:, ::-1]
-        counts = self._counts + others * BORROWED_CLICKS / (BORROWED_CLICKS + USUAL_RATE * others[-1])
+        worth = np.maximum(others[0], USUAL_RATE * others[-1])
+        counts = self._counts + others * BORROWED_CLICKS / (BORROWED_CLICKS + worth)
         known = self._pages(day, counts)[searches.scopes, searches.queries]
         unseen = self._pages(day, np.zeros_like(counts))[searches.scopes, searches.queries]
         return Served.plainly(np.where(searches.is_unseen[:, None], unseen, known))

@@ -25,6 +25,8 @@ WORLDS = {
     "two scopes": ("esci", Scenario(small_scope_share=0.15)),
     "viral products": ("esci", Scenario(viral=True)),
     "relisted products": ("esci", Scenario(relisted=True)),
+}
+VARIATIONS = {
     "a tenth of the traffic": ("esci", Scenario(searches_per_day=300)),
     "examination 1/√position": ("esci", Scenario(position_exponent=0.5)),
     "examination 1/position²": ("esci", Scenario(position_exponent=2)),
@@ -110,7 +112,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds esci/")
     parser.add_argument("--seeds", type=int, default=5, help="for each world")
-    parser.add_argument("--other-seeds", type=int, default=1, help="for the rest")
+    parser.add_argument("--other-seeds", type=int, default=3, help="for each variation of the headline world")
     parser.add_argument("--tune-rival", action="store_true", help="only search the corrected rate's constants")
     options = parser.parse_args()
     with ProcessPoolExecutor(2) as pool:
@@ -118,14 +120,15 @@ def main():
             tune_rival(pool, options.data, options.seeds)
             return
 
-        def start(name, scenario, config, seeds=options.other_seeds):
+        def start(name, scenario, config, seeds=1):
             return [pool.submit(standings, name, options.data, scenario, config, seed) for seed in range(seeds)]
 
         def finished(jobs):
             return [job.result() for job in jobs]
 
         worlds = {world: start(*how, Config(), options.seeds) for world, how in WORLDS.items()}
-        tastes = start("shop", TASTES, Config(lambda_max=0.3, category_field="category"), seeds=1)
+        worlds |= {world: start(*how, Config(), options.other_seeds) for world, how in VARIATIONS.items()}
+        tastes = start("shop", TASTES, Config(lambda_max=0.3, category_field="category"))
         ablations = {name: start("esci", Scenario(), Config(**settings)) for name, settings in ABLATIONS.items()}
 
         print_headline(finished(worlds[HEADLINE]))
@@ -139,7 +142,7 @@ def main():
             print_world(world, finished(jobs))
         print_tastes(finished(tastes))
         common.print_header("es_rank", *MEASURES.values())
-        for name, jobs in ({"defaults": worlds[HEADLINE][: options.other_seeds]} | ablations).items():
+        for name, jobs in ({"defaults": worlds[HEADLINE][:1]} | ablations).items():
             common.print_row(name, *(f"{mean(finished(jobs), KIT, measure):.3f}" for measure in MEASURES))
 
 

@@ -1,8 +1,8 @@
 """Sum each pair's days, so that its evidence comes from many people and not from much traffic.
 
-- Only visits in which something was chosen count against a result, so clickless traffic changes nothing. That alone
-  would flatter a result on a short or later page, which few visits click on. So one that only some visits saw is
-  charged its share of them, and never more than if they had all seen it.
+- Only visits in which something was chosen count against a result, so a crawler cannot touch a query's usual page.
+  That alone would flatter a result on a short or later page, which few visits click on. So one that only some visits
+  saw is charged its share of them, and never more than if they had all seen it.
 - Counts cannot tell visits apart, and a flood of clicks brings its own impressions, so a query's flooded day is also
   scaled down.
 - A person counts about once, however often they come back. Counts name nobody, but each person falls in one of 62

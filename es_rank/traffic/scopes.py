@@ -19,7 +19,7 @@ def logged_scope(daily: Table, name: str | None) -> str | None:
         f"SELECT scope FROM {daily} WHERE scope IS NOT NULL GROUP BY scope ORDER BY sum(impressions) DESC, scope"
     )
     scopes = [scope for (scope,) in rows]
-    if (scope := normalise_scope(str(name))) in scopes:
+    if (scope := normalise_scope(name)) in scopes:
         return scope
     if not scopes:
         raise ConfigError(f"The logs have no scope '{name}'. They have none: log it, or name its column in [columns].")
@@ -27,10 +27,10 @@ def logged_scope(daily: Table, name: str | None) -> str | None:
     raise ConfigError(f"The logs have no scope '{name}'. They have: {', '.join(scopes[:LISTED_SCOPES])}{more}.")
 
 
-def in_scope(rows: Table, scope: str | None) -> Table:
+def rows_in_scope(rows: Table, scope: str | None) -> Table:
     return rows if scope is None else rows.database.view("in_scope", f"FROM {rows} WHERE scope = {sql_text(scope)}")
 
 
 def with_cells_in_scope(weighed: Weighed, scope: str | None) -> Weighed:
     """Its examination curve is still that of all the logs."""
-    return replace(weighed, cells=in_scope(weighed.cells, scope))
+    return replace(weighed, cells=rows_in_scope(weighed.cells, scope))

@@ -14,7 +14,7 @@ from es_rank.scoring.body import FILTER_FLOOR, closed_window
 from es_rank.stored.model import SLOTS
 from es_rank.tables.database import Table
 from es_rank.traffic.clickless import without_clickless
-from es_rank.traffic.scopes import in_scope
+from es_rank.traffic.scopes import rows_in_scope
 
 MAX_QUERIES = 500
 MAX_SEARCHES = 2000
@@ -30,7 +30,7 @@ class Search(NamedTuple):
 
 def ranked_pages(daily: Table, scope: str | None) -> Table:
     """The counts that a setting could have changed: not those of pages sorted by a field."""
-    rows = in_scope(without_clickless(daily), scope)
+    rows = rows_in_scope(without_clickless(daily), scope)
     return daily.database.view("ranked", f"FROM {rows} WHERE slot <> {SLOTS.index('sorted')}")
 
 

@@ -24,13 +24,16 @@ def full_depth(kind: Kind, config: Config, end: int) -> int:
 
 
 def first_depths(boost: Boost, end: int) -> dict[Kind, int]:
-    """The exploration pool usually fills the floor too, so the tail is searched only once it is missed."""
-    config = boost.config
-    if config.explore:
-        # A query with many settled documents fills its pages with them, and they are on neither list.
-        overlap = max(end - len(boost.pairs.settled) // 2, end // 4)
-        return dict.fromkeys((Kind.FAVOURED, Kind.UNCERTAIN), overlap + _pooled(config, end))
-    return {Kind.TAIL: full_depth(Kind.TAIL, config, end)} if config.tail_floor else {}
+    """A guess at what a page will need. A list that falls short costs a round trip."""
+    config, pairs = boost.config, boost.pairs
+    tail = {Kind.TAIL: full_depth(Kind.TAIL, config, end)} if config.tail_floor else {}
+    if not config.explore:
+        return tail
+    # Any of the page's own hits may be on a list, and the contenders are on both.
+    depth = end + _pooled(config, end) + len(pairs.contenders)
+    # The exploration pool fills the floor too, unless the query's clicked results crowd it.
+    is_crowded = len(pairs.lifts) - len(pairs.settled) > MIN_POOL
+    return dict.fromkeys((Kind.FAVOURED, Kind.UNCERTAIN), depth) | (tail if is_crowded else {})
 
 
 def search(kind: Kind, body: Json, depth: int, boost: Boost) -> Json:

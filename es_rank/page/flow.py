@@ -167,7 +167,8 @@ class PageFlow:
             else:
                 if request.start:  # only a first page needs the same depths in every session
                     return hits, depths
-                return hits, {kind: composer.depths[kind] + _SPARE_DEPTH for kind in depths}
+                wanted = [kind for kind in depths if kind is not Kind.TAIL or composer.depths[kind]]
+                return hits, {kind: composer.depths[kind] + _SPARE_DEPTH for kind in wanted}
 
     def _organic_searches(self, method: Method) -> Searches:
         if method is SCORE_EVERY_MATCH:

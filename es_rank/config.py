@@ -88,7 +88,7 @@ class Config(BaseModel):
 
     # Personalisation
     lambda_max: Share = 0.0
-    personal_band: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.5
+    personal_band: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.2
     interest_fields: tuple[FieldName, ...] | None = None
     profile_half_life_weeks: Annotated[float, Field(gt=0, le=520, strict=True)] = 4.0
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from es_rank.catalogue.contents import UnknownIds
 from es_rank.config import Config
-from es_rank.logs.findings import Finding, hit_lists_without_ids, malformed_rows, missing_queries
+from es_rank.logs.findings import Finding, hit_lists_without_ids, malformed_rows, missing_queries, some_of
 from es_rank.logs.sources import Counts
 from es_rank.tables.database import Table
 
@@ -13,13 +13,13 @@ def in_logs(counts: Counts) -> Iterator[Finding]:
     read, counted, gaps = counts.files, counts.totals, counts.gaps
     yield from (malformed_rows(file) for file in read.files if file.malformed)
     if read.not_logs:
-        yield Finding(f"Not logs, and skipped: {_some(read.not_logs)}.", "Move them, or name the logs alone.")
+        yield Finding(f"Not logs, and skipped: {some_of(read.not_logs)}.", "Move them, or name the logs alone.")
     if read.other_actions:
         names = [f"{name} ({count:,})" for name, count in read.other_actions.most_common()]
         yield Finding(
             f"Events with other actions, not counted: {read.other_actions.total():,}.",
             'Under [actions], map each to a known action or to "ignore".',
-            f"They are {_some(names)}.",
+            f"They are {some_of(names)}.",
         )
     if read.searches_without_ids:
         yield hit_lists_without_ids(read.searches_without_ids)
@@ -75,7 +75,3 @@ def in_ids(unknown: UnknownIds, counts: Counts, id_field: str | None) -> Iterato
             f"{unknown.missing:,} of {unknown.asked:,} logged ids are not in the index, such as {examples}.",
             f"That is normal for deleted documents. If the ids are not `{id_field or '_id'}`, set id_field{hint}.",
         )
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from es_rank.logs.findings import Finding
+from es_rank.logs.findings import Finding, some_of
 from es_rank.signals.feed import Fault, Feed
 from es_rank.signals.surges import Burst
 from es_rank.signals.weigh import Weighed
@@ -12,7 +12,6 @@ from es_rank.stored.days import date_of
 STALE_DAYS = 3
 # A nightly job is given the same history each night, and need not hear of a burst for ever.
 BURST_NEWS_DAYS = 30
-NAMED = 5
 QUOTED_CHARACTERS = 60
 _FAULTS = {
     Fault.NO_IMPRESSIONS: ("having clicks but hardly any impressions", "Check the impression feed for those days."),
@@ -34,7 +33,7 @@ def in_signal(weighed: Weighed) -> Iterator[Finding]:
 def _about_days(feed: Feed) -> Iterator[Finding]:
     for fault, (cause, fix) in _FAULTS.items():
         if days := [day for day, found in feed.left_out.items() if found is fault]:
-            yield Finding(f"Days left out for {cause}: {len(days):,} ({_some(_spans(days))}).", fix)
+            yield Finding(f"Days left out for {cause}: {len(days):,} ({some_of(_spans(days))}).", fix)
     if feed.age > STALE_DAYS:
         yield Finding(
             f"The logs are {feed.age:,} days old: their last usable clicks are from {date_of(feed.newest)}.",
@@ -97,8 +96,4 @@ def _named(bursts: list[Burst]) -> str:
         query = f" for '{burst.query[:QUOTED_CHARACTERS]}'" if burst.query else ""
         return f"{burst.people:,} on '{burst.doc_id[:QUOTED_CHARACTERS]}'{query} on {date_of(burst.day)}"
 
-    return _some(list(map(name, bursts)))
-
-
-def _some(names: list[str]) -> str:
-    return "; ".join(names[:NAMED]) + (f"; and {len(names) - NAMED:,} more" if len(names) > NAMED else "")
+    return some_of(list(map(name, bursts)))

@@ -90,7 +90,7 @@ def judgments(
             forms.write_weights(request.output, shareable)
             return result
 
-        shown, source = shown_pairs(shareable.cells, weighed.curve), Vectors(database, vectors, target, field)
+        shown, source = shown_pairs(shareable.cells, weighed), Vectors(database, vectors, target, field)
         estimated = estimate(shown, request, source, config)
         judged = graded(shown, estimated.relevance)
         contents = read_contents(target, counts.ids()) if target and request.needs_engine_ids(config) else None

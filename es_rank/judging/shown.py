@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from es_rank.errors import LogError
 from es_rank.judging.estimators import Cells
-from es_rank.signals.examination import UNKNOWN_POSITION, Curve
+from es_rank.signals.examination import UNKNOWN_POSITION
+from es_rank.signals.weigh import Weighed
 from es_rank.tables.database import Table
-from es_rank.traffic.clickless import without_clickless
+from es_rank.traffic.clickless import with_fair_impressions
 
 HELD_OUT = 0.25  # of the days: the latest, on which IPSsim chooses its α
 
@@ -55,8 +56,8 @@ class Shown:
             return np.asarray(placed.by_pair(placed.impressions * placed.position) / placed.by_pair(placed.impressions))
 
 
-def shown_pairs(rows: Table, curve: Curve) -> Shown:
-    database, rows = rows.database, without_clickless(rows)
+def shown_pairs(cells: Table, weighed: Weighed) -> Shown:
+    database, rows = cells.database, with_fair_impressions(cells, weighed.pairs)
     held_out_after = database.value(
         f"SELECT coalesce(quantile_disc(day, ?), 0) FROM (SELECT DISTINCT day FROM {rows} WHERE impressions > 0)",
         1 - HELD_OUT,
@@ -76,5 +77,5 @@ def shown_pairs(rows: Table, curve: Curve) -> Shown:
         )
     if not len(pairs):
         raise LogError("No search in these logs has a click, so no result can be judged. Give more logs.")
-    cells = Cells(found["pair"], found["position"], found["impressions"], found["clicks"])
-    return Shown(pairs, cells, found["is_held_out"], curve.at(np.arange(cells.position.max() + 1)))
+    counted = Cells(found["pair"], found["position"], found["impressions"], found["clicks"])
+    return Shown(pairs, counted, found["is_held_out"], weighed.curve.at(np.arange(counted.position.max() + 1)))

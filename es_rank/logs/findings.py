@@ -6,6 +6,8 @@ from es_rank.logs.gaps import Gaps
 from es_rank.logs.read import FileSummary
 from es_rank.stored.days import date_of
 
+NAMED = 5
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -49,3 +51,7 @@ def hit_lists_without_ids(searches: int) -> Finding:
         "Set object_id_field in each search's ext.ubi to a text field of _source that holds the id, "
         "or log impression events.",
     )
+
+
+def some_of(names: list[str]) -> str:
+    return "; ".join(names[:NAMED]) + (f"; and {len(names) - NAMED:,} more" if len(names) > NAMED else "")

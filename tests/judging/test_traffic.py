@@ -11,6 +11,8 @@ from es_rank import Config, ConfigError
 from tests.support.logs import count, event, write_csv
 from tests.support.shop import shoes
 from tests.support.traffic import crawl, scoped, visits
+from tests.support.visits import visits as pages
+from tests.support.visits import written
 
 CONFIG = Config(examination=[1, 1 / 2, 1 / 3])
 DISAGREEING = [
@@ -140,3 +142,13 @@ def test_weights_say_which_impressions_came_from_visits_with_a_click(tmp_path):
     _, weights = judged(tmp_path, visits("people", 10, {"a": 1, "b": 0}) + crawl(30, "ab"), form="weights")
     assert sorted(row["engaged"] for row in weights if row["doc_id"] == "b") == ["0"] * 30 + ["1"] * 10
     assert {row["engaged"] for row in judged(tmp_path, [count("a", 9, 3)], form="weights")[1]} == {""}
+
+
+def test_a_result_in_poor_company_is_not_flattered(tmp_path):
+    """A filter leaves "alone" by itself, so that every visit which clicks there clicks on it."""
+    usual = pages({"a": 0.6, "b": 0.5, "c": 0.5}, [1, 2], 2000)
+    filtered = pages({"alone": 0.1}, [1, 2], 500)
+    es_rank.judgments(written(tmp_path, usual, filtered), tmp_path / "out", config=CONFIG, estimator="ips")
+    with (tmp_path / "out").open(newline="") as file:
+        found = {row["doc_id"]: float(row["relevance"]) for row in csv.DictReader(file)}
+    assert found["alone"] / found["a"] == pytest.approx(0.1 / 0.6, rel=0.3)

@@ -41,6 +41,11 @@ def check_evidence(weighed: Weighed, last: Model | None) -> None:
             f"The evidence has collapsed: these logs hold {weighed.feed.recent_clicks:,.0f} recent clicks, where the "
             f"last update's would give {expected:,.0f}. Pass the whole history, raw or as rollups. {_FORCE}"
         )
+    if last.query_buckets and not weighed.cells.database.value(f"SELECT count(query) FROM {weighed.pairs.sums}"):
+        raise RefusedError(
+            "No event in these logs has a query, and the last update's had. If the column was renamed, set query "
+            f"under [columns]: `es-rank check` lists those that were not read. {_FORCE}"
+        )
 
 
 def check_ids(unknown: UnknownIds, counts: Counts, target: Target) -> None:

@@ -44,12 +44,17 @@ def _about_days(feed: Feed) -> Iterator[Finding]:
 
 
 def _about_bursts(bursts: list[Burst]) -> Iterator[Finding]:
-    if over := [each for each in bursts if each.is_over]:
+    if over := [each for each in bursts if each.fate == "over"]:
         yield Finding(
             f"Suspicious bursts of clicks, left out because later traffic did not bear them out: {_named(over)}.",
             "If they keep coming, block their source.",
         )
-    if standing := [each for each in bursts if not each.is_over]:
+    if repeated := [each for each in bursts if each.fate == "repeated"]:
+        yield Finding(
+            f"Suspicious bursts of clicks by people who keep coming back, and count about once: {_named(repeated)}.",
+            "Block their source, unless they are your own staff or tests.",
+        )
+    if standing := [each for each in bursts if each.fate == "standing"]:
         yield Finding(
             f"Suspicious bursts of clicks, which count unless later traffic disagrees: {_named(standing)}.",
             "Each is a sudden hit, or an attack.",
@@ -64,10 +69,10 @@ def _about_positions(weighed: Weighed) -> Iterator[Finding]:
             "Log page.impressions to correct both.",
         )
         return
-    if weighed.cursor_impressions:
+    if weighed.unplaced_impressions:
         yield Finding(
-            "Impressions left out for having no position, where their query's others do: "
-            f"{weighed.cursor_impressions:,}.",
+            "Impressions left out for having no position, or all the first, where their query's others have one: "
+            f"{weighed.unplaced_impressions:,}.",
             "Log each hit's position. Pass `offset` with each `search_after` page.",
         )
     if weighed.placed_share < 0.99:

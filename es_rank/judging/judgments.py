@@ -30,7 +30,7 @@ def graded(shown: Shown, relevance: np.ndarray) -> pa.Table:
     # An estimator may borrow from other queries or from look-alikes, but that must not outweigh a pair's own silence.
     relevance = np.where(shown.clicks > 0, relevance, np.minimum(relevance, top * TOP_UNCLICKED_GRADE / TOP_GRADE))
     # Clicks are Poisson. One more keeps a pair that has none from looking certain.
-    standard_error = np.minimum(np.sqrt(shown.clicks + 1) / shown.examinations, 1)
+    standard_error = np.minimum(np.sqrt(shown.logged_clicks + 1) / shown.examinations, 1)
     return pa.table(
         {
             "query": shown.pairs["query"],
@@ -39,7 +39,7 @@ def graded(shown: Shown, relevance: np.ndarray) -> pa.Table:
             "grade": np.rint(TOP_GRADE * np.minimum(relevance / top, 1)).astype(int),
             "standard_error": standard_error.round(5),
             "impressions": shown.pairs["logged_impressions"],
-            "clicks": shown.clicks.round().astype(int),
+            "clicks": shown.logged_clicks,
             "examinations": shown.examinations.round(3),
             "mean_position": pa.array(shown.mean_positions.round(2), from_pandas=True),
             "scope": shown.pairs["scope"],
@@ -49,4 +49,4 @@ def graded(shown: Shown, relevance: np.ndarray) -> pa.Table:
 
 def _has_enough_evidence(shown: Shown) -> np.ndarray:
     expected = shown.examinations * shown.clicks.sum() / shown.examinations.sum()
-    return np.asarray(np.maximum(shown.clicks, expected.round(6)) >= ENOUGH_CLICKS)
+    return np.asarray(np.maximum(shown.logged_clicks, expected.round(6)) >= ENOUGH_CLICKS)

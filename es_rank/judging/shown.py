@@ -11,7 +11,7 @@ from es_rank.judging.estimators import Cells
 from es_rank.signals.examination import UNKNOWN_POSITION
 from es_rank.signals.weigh import Weighed
 from es_rank.tables.database import Table
-from es_rank.traffic.clickless import with_fair_impressions
+from es_rank.traffic.guarded import guarded
 
 HELD_OUT = 0.25  # of the days: the latest, on which IPSsim chooses its α
 
@@ -23,7 +23,7 @@ class Shown:
     To the estimators, a query in another scope is another query.
     """
 
-    pairs: pa.Table  # query, scope, doc_id, is_common, query_number, logged_impressions
+    pairs: pa.Table  # query, scope, doc_id, is_common, query_number, logged_impressions, logged_clicks
     cells: Cells
     is_held_out: np.ndarray  # of each cell
     examined: np.ndarray  # by position, from UNKNOWN_POSITION
@@ -45,6 +45,10 @@ class Shown:
         return self.cells.by_pair(self.cells.clicks)
 
     @cached_property
+    def logged_clicks(self) -> np.ndarray:
+        return np.asarray(self.pairs["logged_clicks"].to_numpy())
+
+    @cached_property
     def examinations(self) -> np.ndarray:
         return self.cells.exposure(self.examined)
 
@@ -57,7 +61,7 @@ class Shown:
 
 
 def shown_pairs(cells: Table, weighed: Weighed) -> Shown:
-    database, rows = cells.database, with_fair_impressions(cells, weighed.pairs)
+    database, rows = cells.database, guarded(cells, weighed.pairs)
     held_out_after = database.value(
         f"SELECT coalesce(quantile_disc(day, ?), 0) FROM (SELECT DISTINCT day FROM {rows} WHERE impressions > 0)",
         1 - HELD_OUT,
@@ -72,7 +76,8 @@ def shown_pairs(cells: Table, weighed: Weighed) -> Shown:
         # In a fixed order, so that the same logs give the same sums to the last digit.
         found = database.arrays(f"SELECT pair, position, is_held_out, impressions, clicks FROM {table} ORDER BY ALL")
         pairs = database.arrow(
-            f"""SELECT DISTINCT ON (pair) query, scope, doc_id, is_common, query_number, logged_impressions
+            f"""SELECT DISTINCT ON (pair) query, scope, doc_id, is_common, query_number, logged_impressions,
+                  logged_clicks
                 FROM {table} ORDER BY pair"""
         )
     if not len(pairs):

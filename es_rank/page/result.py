@@ -12,8 +12,11 @@ from es_rank.page.filter_path import filtered
 from es_rank.page.hiding import hide_values
 from es_rank.page.hit import Hit
 from es_rank.page.request import Request
-from es_rank.scoring.body import ordered_by_score
+from es_rank.scoring.body import keys_before_score
 from es_rank.stored.model import Model
+
+# A sort such as [in_stock, _score] leaves the order to the score, within so many groups on a page.
+MAX_SORT_GROUPS = 2
 
 
 class Reason(StrEnum):
@@ -87,7 +90,7 @@ def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None
         "model_version": ranking.version if isinstance(ranking, Model) else None,
         **visit._asdict(),
     }
-    start, is_sorted = request.hits_before, not ordered_by_score(request.body)
+    start, is_sorted = request.hits_before, _follows_a_field(request.body, hits)
     impressions = []
     for place, hit in enumerate(hits, 1):
         slot = "sorted" if is_sorted else hit.slot
@@ -114,3 +117,9 @@ def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None
     if request.filter_path:
         response = filtered(response, request.filter_path, keep_empty=is_elasticsearch)
     return Page(response, impressions, id_field, ranking if isinstance(ranking, Reason) else None)
+
+
+def _follows_a_field(body: Json, hits: list[Hit]) -> bool:
+    if not (leading := keys_before_score(body)):
+        return leading is None
+    return len({str(hit.raw.get("sort", ())[:leading]) for hit in hits}) > MAX_SORT_GROUPS

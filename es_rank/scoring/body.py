@@ -63,6 +63,14 @@ def ordered_by_score(body: Json) -> bool:
     return "_score" in (sort_keys(body) or ["_score"])
 
 
+def keys_before_score(body: Json) -> int | None:
+    """How many sort keys come before the best score. None if that plays no part."""
+    ascending = ({"_score": "asc"}, {"_score": {"order": "asc"}})
+    if not ordered_by_score(body) or any(item in ascending for item in listed(body.get("sort"))):
+        return None
+    return (sort_keys(body) or ["_score"]).index("_score")
+
+
 def has_pins(body: Json) -> bool:
     return not _PINNING.isdisjoint(list(clauses(body.get("query")))[:1])
 

@@ -36,7 +36,7 @@ _SHAPES = {"rate": _Shape(power=3, lead=5), "count": _Shape(power=0.7, lead=1.5)
 
 
 def query_pops(lifts: np.ndarray, people: np.ndarray, fit: Fit) -> np.ndarray:
-    shape, lifts = _SHAPES[fit.basis], _believed(lifts, people, fit.engaged_share or USUAL_ENGAGED_SHARE)
+    shape, lifts = _SHAPES[fit.basis], believed(lifts, people, fit.engaged_share)
     appeals = lifts**shape.power
     # A query has any number of results with no evidence.
     third, second, best = np.sort(np.append(appeals, [appeals[-1]] * 2))[-3:]
@@ -48,12 +48,12 @@ def query_pops(lifts: np.ndarray, people: np.ndarray, fit: Fit) -> np.ndarray:
     return np.asarray(pops / (1 + pops**BEND) ** (1 / BEND))
 
 
-def _believed(lifts: np.ndarray, people: np.ndarray, engaged_share: float) -> np.ndarray:
+def believed(lifts: np.ndarray, people: np.ndarray, engaged_share: float | None) -> np.ndarray:
     """No higher than so many people can vouch for."""
     is_proven = people >= PROVEN_PEOPLE
     if not (leaders := min(int(is_proven.sum()), LEADERS)):
         return lifts
-    busyness = min(np.sort(people)[-leaders] / (BUSY_VISITS * engaged_share), 1)
+    busyness = min(np.sort(people)[-leaders] / (BUSY_VISITS * (engaged_share or USUAL_ENGAGED_SHARE)), 1)
     line = np.sort(lifts[is_proven])[-leaders]
     ceilings = line * np.maximum(UNPROVEN_SHARE, (people / PROVEN_PEOPLE) ** 2) / busyness
     return np.asarray(np.minimum(lifts, np.maximum(ceilings, NEUTRAL - line / POOR_LIFT)))

@@ -35,6 +35,7 @@ PRIOR_BUYERS = 3
 @dataclass(frozen=True)
 class Pairs:
     sums: Table  # see signals/pairs.sql.j2
+    discounts: Table  # of each `pair_day` that is cut, the share of its votes that is `kept`, and whether it `is_over`
     prior_people: float  # see signals/engagement.sql.j2
     bursts: list[Burst]
     engaged_share: float | None  # of visits, that usually have a click
@@ -71,9 +72,15 @@ def sum_pairs(cells: Table, feed: Feed, config: Config) -> Pairs:
             remembered_decay=0.5**REMEMBERED_HALF_LIVES,
             mean_value=f"{value / people:.6g}",
         )
-        kept.add(sums)
+        discounts = database.create(
+            "discounts",
+            f"""SELECT hash(query, scope, doc_id, day) AS pair_day, votes_kept AS kept, is_over
+                FROM {fair_days} LEFT JOIN {found.bursts} USING (pair, day) WHERE votes_kept < 1 OR is_over""",
+        )
+        kept.update((sums, discounts))
         prior_people = float(f"{PRIOR_BUYERS * people / max(buyers, 1):.4g}")
-        return Pairs(sums, prior_people, surges.listed(found, fair_days, config.min_people), engaged_share)
+        bursts = surges.listed(found, fair_days, config.min_people)
+        return Pairs(sums, discounts, prior_people, bursts, engaged_share)
 
 
 def _engaged_share(query_days: Table) -> float | None:

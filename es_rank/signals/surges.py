@@ -6,7 +6,7 @@ before a fall from a high rate that rested on a small part of the query's people
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from es_rank.logs.sql import PERSON_BITS
 from es_rank.tables.database import Table
@@ -23,7 +23,7 @@ class Burst(NamedTuple):
     query: str | None
     doc_id: str
     people: int
-    is_over: bool
+    fate: Literal["standing", "over", "repeated"]
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,5 @@ def find_surges(fair_days: Table, today: int, *, has_rates: bool) -> Surges:
 
 def listed(surges: Surges, fair_days: Table, min_people: int) -> list[Burst]:
     """The latest first. A query is named only where it may be shared."""
-    if not surges.bursts.count():
-        return []
-    rows = fair_days.database.rows(
-        f"""SELECT day, CASE WHEN bit_count(clicker_bits) >= {min_people} THEN query END AS query, doc_id,
-                   round(bursts.people)::BIGINT AS people, is_over
-            FROM {surges.bursts} bursts JOIN {fair_days} USING (pair, day)
-            ORDER BY day DESC, people DESC, query, doc_id"""
-    )
-    return [Burst(*row) for row in rows]
+    values = {"surges": surges, "fair_days": fair_days, "min_people": min_people, "few_people": FEW_PEOPLE}
+    return [Burst(*row) for row in fair_days.database.run("signals/named_bursts", **values).fetchall()]

@@ -9,6 +9,7 @@ from es_rank.log import log
 from es_rank.logs.sources import Counts
 from es_rank.signals.examination import UNKNOWN_POSITION, Curve, Examination
 from es_rank.signals.feed import Fault, Feed, read_feed
+from es_rank.signals.later_pages import with_later_pages
 from es_rank.signals.moves import examination_in
 from es_rank.signals.pairs import Pairs, sum_pairs
 from es_rank.stored.days import When, day_number
@@ -17,6 +18,7 @@ from es_rank.tables.database import Table
 
 # Where this share of a query's day has positions, the rest is taken for its later pages, at an unknown depth.
 MIN_PLACED_SHARE = 0.1
+MIN_RESULTS_TO_PLACE = 5  # fewer may all have been first, each on a page of its own
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,10 @@ class Weighed:
     feed: Feed
     examination: Examination
     curve: Curve
-    cells: Table  # the daily counts that are used, each with how much its position is `examined`
+    cells: Table  # the daily counts that are used, each with how much its position is `examined`, and a `page_factor`
     pairs: Pairs
     placed_share: float  # of the impressions in `cells`, that have a position
-    cursor_impressions: int  # left out, for having no position where their query's others do
+    unplaced_impressions: int  # left out, for having no position where their query's others do
 
     @property
     def day(self) -> int:
@@ -55,11 +57,11 @@ def with_examined(rows: Table, curve: Curve) -> Table:
 
 def _weigh(daily: Table, config: Config, today: int, *, age_from_today: bool) -> Weighed:
     feed = read_feed(daily, config.half_life_days, today, age_from_today=age_from_today)
-    usable, cursor_impressions = _without_cursor_pages(_usable(daily, feed))
+    usable, unplaced_impressions = _without_unplaced(_usable(daily, feed))
     examination = examination_in(usable, config)
     curve, placed_share = _curve(usable, examination, config)
-    cells = with_examined(usable, curve)
-    return Weighed(feed, examination, curve, cells, sum_pairs(cells, feed, config), placed_share, cursor_impressions)
+    cells = with_later_pages(with_examined(usable, curve))
+    return Weighed(feed, examination, curve, cells, sum_pairs(cells, feed, config), placed_share, unplaced_impressions)
 
 
 def _usable(daily: Table, feed: Feed) -> Table:
@@ -84,16 +86,19 @@ def _usable(daily: Table, feed: Feed) -> Table:
     )
 
 
-def _without_cursor_pages(rows: Table) -> tuple[Table, int]:
-    """The other rows, and how many impressions those pages had."""
+def _without_unplaced(rows: Table) -> tuple[Table, int]:
+    """The other rows, and how many impressions were left out."""
     database = rows.database
-    is_unplaced = "position IS NULL AND impressions > 0 AND engaged_impressions IS NOT NULL"  # counts have no pages
-    if not database.value(f"SELECT count(*) FROM {rows} WHERE {is_unplaced}"):
+    days = database.derive(
+        "signals/unplaced_days", rows=rows, min_placed_share=MIN_PLACED_SHARE, min_results=MIN_RESULTS_TO_PLACE
+    )
+    if not days.count():
         return rows, 0
-    days = database.derive("signals/cursor_days", rows=rows, min_placed_share=MIN_PLACED_SHARE)
-    is_cursor_page = f"{is_unplaced} AND hash(query, scope, day) IN (FROM {days})"
-    left_out = database.value(f"SELECT coalesce(sum(impressions), 0) FROM {rows} WHERE {is_cursor_page}")
-    return database.view("placed", f"FROM {rows} WHERE NOT ({is_cursor_page})"), round(left_out)
+    flagged = f"{rows} LEFT JOIN {days} ON query_day = hash(query, scope, day)"
+    is_unplaced = """query_day IS NOT NULL AND engaged_impressions IS NOT NULL
+        AND (is_lost OR (position IS NULL AND impressions > 0))"""  # counts have no pages
+    left_out = database.value(f"SELECT coalesce(sum(impressions), 0) FROM {flagged} WHERE {is_unplaced}")
+    return database.view("placed", f"SELECT {rows}.* FROM {flagged} WHERE NOT ({is_unplaced})"), round(left_out)
 
 
 def _curve(usable: Table, examination: Examination, config: Config) -> tuple[Curve, float]:

@@ -1,1 +1,1 @@
-"""The part of the traffic that `report`, `tune` and `judgments` look at: by scope, and without clickless floods."""
+"""The part of the traffic that `report`, `tune` and `judgments` look at: by scope, and under an update's guards."""

@@ -5,7 +5,6 @@ visits that click, so each stands for that many impressions. The share is one nu
 moves it scales every rate alike, and demotes nothing.
 """
 
-from es_rank.signals.pairs import Pairs
 from es_rank.tables.database import Table, statement
 
 # A query's day with this many times more impressions than engaged ones is a flood, and plays no part in the share.
@@ -26,15 +25,4 @@ def without_clickless(rows: Table) -> Table:
         f"""SELECT * REPLACE (coalesce(engaged_impressions / {share!r}, impressions) AS impressions),
               impressions AS logged_impressions
             FROM {rows}""",
-    )
-
-
-def with_fair_impressions(cells: Table, pairs: Pairs) -> Table:
-    """The same, with a result on a short or later page charged for its `shortfall`, as an update charges it."""
-    return cells.database.view(
-        "charged",
-        f"""SELECT cells.* REPLACE (impressions * coalesce(shortfall, 1) AS impressions)
-            FROM {without_clickless(cells)} cells LEFT JOIN (
-              SELECT hash(query, scope, doc_id) AS pair, shortfall FROM {pairs.sums} WHERE shortfall > 1
-            ) ON pair = hash(query, scope, doc_id)""",
     )

@@ -13,7 +13,7 @@ from es_rank.signals.privacy import common_queries
 from es_rank.signals.weigh import weigh_until
 from es_rank.stored.model import Model
 from es_rank.tables.database import Table
-from es_rank.traffic.clickless import with_fair_impressions
+from es_rank.traffic.guarded import guarded
 from es_rank.tuning.click_rates import click_rates
 from es_rank.tuning.grades import ScopedGrades
 from es_rank.tuning.querying import MAX_SEARCHES, Matches, Search, logged_searches, ranked_pages
@@ -71,7 +71,7 @@ def from_logs(
     replay = Replay.learned_until(last_of.learning, daily, catalogue, matches, config, searches, served.setting)
     # All the logs give the best examination curve for correcting the held-out clicks.
     weighed = weigh_until(daily, config, today)
-    cells = with_fair_impressions(weighed.cells, weighed.pairs)
+    cells = guarded(weighed.cells, weighed.pairs)
 
     def sample(after: int, up_to: int) -> Sample:
         found = click_rates(cells, replay, after, up_to)

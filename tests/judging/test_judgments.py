@@ -200,7 +200,7 @@ def test_tune_reads_workbench_ids_back(tmp_path, new_shop, client):
 
 @pytest.mark.parametrize("form", ["csv", "quepid", "workbench", "svmlight"])
 def test_thin_pairs_are_left_unjudged_and_counted(tmp_path, form):
-    thin = [count("unseen", 2, 0), count("lucky", 2, 2), count("deep", 40, 0, position=30)]
+    thin = [count("unseen", 2, 0), count("lucky", 2, 2), count("deep", 40, 0, position=10)]
     log = write_csv(tmp_path / "log.csv", [*ROWS, *thin, count("proven", 9, 4, position=9)])
     result = es_rank.judgments(log, tmp_path / "out", form=form)
     assert re.findall("unseen|lucky|deep|proven", (tmp_path / "out").read_text()) == ["proven"]

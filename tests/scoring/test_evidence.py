@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from es_rank.scoring.evidence import PairSignal
-from es_rank.scoring.scopes import in_scope
+from es_rank.scoring.scopes import FEW_PEOPLE, in_scope
 from es_rank.stored.model import Fit
 from es_rank.stored.queries import QueryEvidence
 
@@ -56,7 +56,7 @@ def test_a_scope_has_its_own_evidence_and_part_of_the_rest(pairs, shares, basis)
     everywhere, own = evidence_of(pairs), evidence_of(own_pairs)
     merged = in_scope(everywhere, own, fit_of(basis)).by_id()
     for key, overall in everywhere.by_id().items():
-        least = own.by_id()[key].clicks if key in own.ids else 0
+        least = own.by_id()[key].clicks - FEW_PEOPLE if key in own.ids else 0
         assert least <= merged[key].clicks <= overall.clicks * (1 + 1e-9) + 1e-9
         assert merged[key].people == overall.people
     assert in_scope(everywhere, everywhere, fit_of(basis)) == everywhere

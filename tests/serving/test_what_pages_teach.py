@@ -36,6 +36,19 @@ def test_a_field_sorted_page_does_not_teach_the_default_order(new_shop, tmp_path
     assert learned_from([default, cheap]) == learned_from([default])
 
 
+@pytest.mark.parametrize(
+    ("sort", "slot"),
+    [
+        ([{"price": "asc"}, "_score"], "sorted"),
+        ([{"_score": "asc"}], "sorted"),
+        ([{"category": "asc"}, "_score"], "organic"),
+    ],
+)
+def test_a_page_is_sorted_unless_the_score_decides_most_of_its_order(new_shop, sort, slot):
+    page = new_shop(shoes(24)).ranker().search(SHOES | {"sort": sort}, query="shoes")
+    assert {each["slot"] for each in page.impressions} == {slot}
+
+
 def scrolled(ranker, *, with_offset):
     first = ranker.search(BY_SCORE, query="shoes")
     offset = {"offset": 10} if with_offset else {}

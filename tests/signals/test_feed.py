@@ -1,5 +1,6 @@
 """A broken feed is noticed. Every click here is simulated."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -91,3 +92,27 @@ def test_impressions_for_a_tenth_of_the_traffic_erase_no_clicks(tmp_path, query)
 
 def test_logs_of_sorted_pages_alone_say_so(tmp_path):
     assert any("sorted by a field" in each for each in notes(written(tmp_path, visits(PAGE, [1], 50, slot="sorted"))))
+
+
+@pytest.mark.parametrize("damage", ["no positions", "all first", "most impressions lost"])
+def test_one_damaged_day_does_not_pass_for_a_jump(tmp_path, damage):
+    page = dict(zip((f"d{n}" for n in range(10)), (0.2, 0.4, 0.35, 0.3, 0.1, 0.1, 0.08, 0.05, 0.05, 0.05), strict=True))
+    day = visits(page, [1], 334, seed=5)
+    if damage == "most impressions lost":
+        day = day.filter((np.array(day["action"]) == "click") | (np.random.default_rng(0).random(len(day)) < 0.3))
+    else:
+        positions = pa.array([1 if damage == "all first" else None] * len(day), pa.int64())
+        day = day.set_column(day.column_names.index("position"), "position", positions)
+    logs = written(tmp_path, visits(page, range(2, 31), 334), day)
+    lifts = learned_from(logs).boost(es_rank.Config(), "shoes").pairs.lifts
+    assert sorted(lifts, key=lifts.get, reverse=True)[:4] == ["d1", "d2", "d3", "d0"]
+    assert any(
+        "no position" in each.problem or "no impression" in each.problem for each in es_rank.check(logs).findings
+    )
+
+
+def test_logs_that_have_lost_their_query_column_are_refused(new_shop, client, tmp_path):
+    shop, log = new_shop(shoes(10)), visits({"d1": 0.5, "d2": 0.2}, [1, 2], 100)
+    es_rank.update(client, shop.name, written(tmp_path, log))
+    with pytest.raises(es_rank.RefusedError, match=r"set query under \[columns\]"):
+        es_rank.update(client, shop.name, written(tmp_path, log.rename_columns({"query": "wording"})))

@@ -1,5 +1,7 @@
 """Evidence needs people. Every click here is simulated."""
 
+import csv
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -189,3 +191,45 @@ def test_a_leader_that_sells_out_makes_no_burst(tmp_path):
     others = {f"d{n}": 0.05 for n in range(1, 10)}
     logs = written(tmp_path, visits({"d0": 0.7} | others, range(4, 20), 1000), visits(others, range(1, 4), 1000))
     assert not [each for each in es_rank.check(logs).findings if "burst" in str(each)]
+
+
+@pytest.mark.parametrize("shape", [lambda table: table, as_counts], ids=["events", "counts"])
+def test_a_later_page_that_few_load_is_not_flattered(order, shape):
+    """One visit in eleven loads it, so that each position is examined by 1/position of all visits."""
+    later, examined = {f"d{n}": 0.05 for n in range(70, 80)}, [11 / position for position in range(11, 21)]
+    first = pa.concat_tables(visits(PAGE, [age], 330, seed=age, users=f"{age}-") for age in MONTH)
+    second = pa.concat_tables(
+        visits(later, [age], 30, seed=100 + age, first=11, examined=examined, users=f"{age}-") for age in MONTH
+    )
+    found = order(shape(second), honest=shape(first))
+    assert found[:3] == BEST
+    assert later.keys().isdisjoint(found[:10])
+
+
+@pytest.mark.parametrize(
+    "flood", [attack("d63", 10, position=4, scope="ca"), attack("d69", 10, MONTH, 100, scope="ca")]
+)
+def test_ten_ids_take_no_place_in_a_small_scope(order, flood):
+    honest = pa.concat_tables([visits(PAGE, MONTH, 334, scope="us"), visits(PAGE, MONTH, 2, seed=2, scope="ca")])
+    assert order(flood, honest=honest, scope="ca")[:3] == BEST
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [attack("d0", 30, range(1, 8), 100), attack("d0", 30, position=100, scope="made up")],
+    ids=["daily", "scope"],
+)
+def test_ids_that_come_daily_or_under_a_new_scope_are_named(tmp_path, flood):
+    findings = es_rank.check(written(tmp_path, HONEST, OTHERS, flood, visits(PAGE, [0], 334, scope="new"))).findings
+    (named,) = [each.problem for each in findings if "burst" in each.problem]
+    assert f"30 on 'd0' for 'shoes' on {date_at(1)}." in named
+
+
+@pytest.mark.parametrize(
+    "flood", [attack("d0", 10, position=100), attack("d69", 10, MONTH, 10), attack("d0", 30, [5], 100)]
+)
+def test_a_few_ids_do_not_rewrite_judgments(tmp_path, flood):
+    es_rank.judgments(written(tmp_path, HONEST, flood), tmp_path / "out")
+    with (tmp_path / "out").open(newline="") as file:
+        relevance = {row["doc_id"]: float(row["relevance"]) for row in csv.DictReader(file)}
+    assert sorted(relevance, key=relevance.get, reverse=True)[:3] == BEST

@@ -22,7 +22,7 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Cap = Annotated[float, Field(ge=0, le=100, strict=True)]
 Positive = Annotated[float, Field(gt=0, le=1e9, strict=True)]
 FieldName = Annotated[str, Field(min_length=1)]
-Action = Literal["impression", "click", "add_to_cart", "purchase", "ignore"]
+Action = Literal["impression", "click", "add_to_cart", "purchase", "search", "ignore"]
 Column = Literal[
     "timestamp", "search_id", "query", "doc_id", "position", "action", "clicked",
     "impressions", "clicks", "user_id", "session_id", "model_version", "slot", "scope", "swapped", "propensity",

@@ -45,7 +45,7 @@ def rollup(
     rollups.check_replaceable(path)
     with scratch_database() as database:
         counts = count(database, logs, config, client and Engine(client), for_rollup=True)
-        rollups.write(counts.daily, counts.spans, path)
+        rollups.write(counts.daily, counts.dead_ends, counts.spans, path)
         notes = [str(finding) for finding in findings.in_logs(counts)]
         return RollupResult(str(path), counts.daily.count(), *counts.period(), notes)
 

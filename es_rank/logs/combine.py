@@ -7,6 +7,7 @@ import pyarrow as pa
 from es_rank.logs.overlaps import RAW, Choice
 from es_rank.logs.queries import Wording
 from es_rank.logs.reduce import Showings
+from es_rank.logs.rows import Rows
 from es_rank.logs.spans import Span
 from es_rank.logs.sql import day_of, logs_sql
 from es_rank.logs.votes import Votes
@@ -26,6 +27,7 @@ class Logged:
 @dataclass(frozen=True)
 class Combined:
     daily: Table
+    dead_ends: Table
     sums: dict[str, int]  # most of the fields of Totals
 
 
@@ -53,29 +55,33 @@ def outside(logged: Logged, spans: list[Span]) -> Logged:
         return logged
     database = logged.tallies.database
     times = database.put("times", {name: [getattr(span, name) for span in spans] for name in ("first_ms", "last_ms")})
-    showings, tallies = (
+    showings, records, tallies = (
         database.view("uncovered", f"FROM {table} ANTI JOIN {times} ON ms BETWEEN first_ms AND last_ms")
-        for table in (logged.showings.rows, logged.tallies)
+        for table in (logged.showings.rows, logged.showings.records, logged.tallies)
     )
-    return Logged(replace(logged.showings, rows=showings), tallies)
+    return Logged(replace(logged.showings, rows=showings, records=records), tallies)
 
 
-def combine(logged: Logged, votes: Votes[Table], rollups: Table, choice: Choice) -> Combined:
-    database = rollups.database
+def combine(logged: Logged, votes: Votes[Table], rows: Rows, choice: Choice) -> Combined:
+    database, dead_ends = rows.rollups.database, f"FROM {votes.dead_ends}"
     daily = database.create("daily", f"FROM {votes.daily}")
     database.append(daily, logs_sql("combine/tallies_daily", tallies=logged.tallies, wording=logged.showings.wording))
     taken = chosen = None
     if choice.taken:
-        rows = [(each.part.file, each.part.span.day, each.strays_confirmed_by) for each in choice.taken]
-        taken = database.put("taken", pa.table(list(zip(*rows, strict=True)), schema=_TAKEN))
-        cells = database.view("cells", f"SELECT {RAW} AS file, * FROM {daily} UNION ALL BY NAME FROM {rollups}")
+        parts = [(each.part.file, each.part.span.day, each.strays_confirmed_by) for each in choice.taken]
+        taken = database.put("taken", pa.table(list(zip(*parts, strict=True)), schema=_TAKEN))
+        cells = database.view("cells", f"SELECT {RAW} AS file, * FROM {daily} UNION ALL BY NAME FROM {rows.rollups}")
         chosen = database.view(
             "chosen", logs_sql("combine/chosen", cells=cells, taken=taken, is_stray=_is_stray(cells))
         )
         daily = database.create("daily", f"SELECT * EXCLUDE (file) FROM {chosen}")
+        dead_ends = f"""SELECT * EXCLUDE (file)
+            FROM (SELECT {RAW} AS file, * {dead_ends} UNION ALL BY NAME FROM {rows.rolled_dead_ends})
+            WHERE day IS NULL OR (file, day) IN (SELECT (file, day) FROM {taken})"""
     totals = logs_sql("combine/totals", logged=logged, people=votes.people, taken=taken, chosen=chosen, RAW=RAW)
     (sums,) = database.arrow(totals).to_pylist()
-    return Combined(daily, {name: int(total or 0) for name, total in sums.items()})
+    whole_sums = {name: int(total or 0) for name, total in sums.items()}
+    return Combined(daily, database.create("dead_ends", dead_ends), whole_sums)
 
 
 def _is_stray(cells: Table) -> str:

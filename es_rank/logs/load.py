@@ -12,11 +12,18 @@ from es_rank.logs.files import LogFile
 from es_rank.logs.layout import Layout
 from es_rank.logs.rows import Reason, Rows
 from es_rank.logs.spans import Span
-from es_rank.logs.sql import ADD_TO_CART, CLICK, IGNORE, IMPRESSION, PURCHASE, logs_sql
+from es_rank.logs.sql import ADD_TO_CART, CLICK, IGNORE, IMPRESSION, PURCHASE, SEARCH, logs_sql
 from es_rank.tables.database import Database, Table
 
 _PARQUET_MAGIC = b"PAR1"
-_KINDS = {"ignore": IGNORE, "impression": IMPRESSION, "click": CLICK, "add_to_cart": ADD_TO_CART, "purchase": PURCHASE}
+_KINDS = {
+    "ignore": IGNORE,
+    "impression": IMPRESSION,
+    "click": CLICK,
+    "add_to_cart": ADD_TO_CART,
+    "purchase": PURCHASE,
+    "search": SEARCH,
+}
 _SYNONYMS = {"item_click": "click", "cart": "add_to_cart"}
 
 
@@ -56,7 +63,7 @@ def load(file: LogFile, number: int, into: Rows, config: Config) -> LoadedFile |
     if found is None:
         return None
     if found.shape == "rollup":
-        rows, spans = rollups.load(file, number, into.rollups)
+        rows, spans = rollups.load(file, number, into)
         return LoadedFile(file.name, found, rows, spans=spans)
     with database.dropping_new_tables():
         try:
@@ -125,7 +132,7 @@ def _day_first(database: Database, file: LogFile, found: Layout, config: Config)
 
 
 def _id_fields(records: Table) -> dict[str, int]:
-    named = f"SELECT id_field, count(*) FROM {records} WHERE kind <> {IGNORE} AND id_field IS NOT NULL GROUP BY ALL"
+    named = f"SELECT id_field, count(*) FROM {records} WHERE kind > {IGNORE} AND id_field IS NOT NULL GROUP BY ALL"
     return dict(records.database.rows(named))
 
 

@@ -27,7 +27,7 @@ class Wording(Generic[Handle]):
 def number_wording(rows: Rows) -> Wording[Table]:
     return Wording(
         queries=_numbered("query", normalise_query, rows.events, rows.hits, rows.tallies),
-        scopes=_numbered("scope", normalise_scope, rows.events, rows.tallies),
+        scopes=_numbered("scope", normalise_scope, rows.events, rows.hits, rows.tallies),
     )
 
 

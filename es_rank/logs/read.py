@@ -14,7 +14,7 @@ from es_rank.logs.layout import NotALogError
 from es_rank.logs.load import LoadedFile, Malformed, load
 from es_rank.logs.overlaps import Part
 from es_rank.logs.rows import Reason, Rows
-from es_rank.logs.sql import logs_sql
+from es_rank.logs.sql import SEARCH, logs_sql
 from es_rank.tables.database import Database, Table
 
 # Past this share of malformed rows, a file is more likely misread than damaged.
@@ -77,6 +77,7 @@ def read(database: Database, files: Iterable[LogFile], config: Config) -> Read:
             not_logs.append(file.name)
 
     skipped = _remove_skipped(rows.events, rows.tallies)
+    _move_searches(rows)
     bases = _count_positions_from_one(rows.events, rows.tallies)
     summaries = [_summary(file, skipped.malformed.get(number), bases[number]) for number, file in enumerate(loaded)]
     for summary in summaries:
@@ -117,6 +118,13 @@ def _remove_skipped(*tables: Table) -> _Skipped:
         if groups:
             table.database.execute(f"DELETE FROM {table} WHERE skipped.reason IS NOT NULL")
     return _Skipped(malformed, other_actions)
+
+
+def _move_searches(rows: Rows) -> None:
+    """A `search` event is a search's own record, which lists no hits."""
+    database, searches = rows.events.database, f"FROM {rows.events} WHERE kinds = {SEARCH}"
+    if database.append(rows.hits, f"SELECT file, ms, search, person, session, query, scope, user_id {searches}"):
+        database.execute(f"DELETE {searches}")
 
 
 def _count_positions_from_one(*tables: Table) -> defaultdict[int, list[int]]:

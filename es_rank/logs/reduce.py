@@ -24,6 +24,7 @@ class Showings(Generic[Handle]):
     rows: Handle
     documents: Handle  # the doc_id of each `doc`, which is its hash
     wording: Wording[Handle]
+    records: Handle  # of the searches that list no hits: search, ms, person, query, scope
     extras: list[str]  # those of scope, swapped and propensity that the logs have, since each costs time
 
 
@@ -54,8 +55,8 @@ class Totals:
 def reduce(rows: Rows, config: Config) -> Reduced:
     """Nothing that it returns needs `rows.events` or `rows.hits` any more."""
     database = rows.events.database
-    events = identify(database, rows.events, rows.hits if rows.hits.count() else None)
-    showings = to_showings(database, events, number_wording(rows), config)
+    events = identify(database, rows.events, rows.hits)
+    showings = to_showings(database, events, rows.hits, number_wording(rows), config)
     user_ids = database.create(
         "user_ids",
         f"""SELECT person, user_id FROM {rows.events} WHERE person = person_of(user_id)
@@ -64,12 +65,17 @@ def reduce(rows: Rows, config: Config) -> Reduced:
     return Reduced(showings, user_ids, duplicates=_actions_in(events) - _actions_in(showings.rows))
 
 
-def identify(tables: Tables[Handle], events: Handle, hits: Handle | None) -> Handle:
-    """Events, with what their search's own record adds. Where no search has one, None spares the joins."""
-    return tables.view("identified", logs_sql("reduce/identified", events=events, hits=hits))
+def identify(tables: Tables[Handle], events: Handle, hits: Handle) -> Handle:
+    """Events, with what their search's own record adds. The records of empty pages add nothing, which spares joins."""
+    adds = tables.rows(f"SELECT 1 FROM {hits} WHERE doc_id IS NOT NULL LIMIT 1") or tables.rows(
+        f"SELECT 1 FROM {events} SEMI JOIN (SELECT search AS id FROM {hits}) AS records ON search = id LIMIT 1"
+    )
+    return tables.view("identified", logs_sql("reduce/identified", events=events, hits=hits if adds else None))
 
 
-def to_showings(tables: Tables[Handle], events: Handle, wording: Wording[Handle], config: Config) -> Showings[Handle]:
+def to_showings(
+    tables: Tables[Handle], events: Handle, hits: Handle, wording: Wording[Handle], config: Config
+) -> Showings[Handle]:
     window_ms = int(config.attribution_hours * MS_PER_HOUR)
     documents = tables.create("documents", logs_sql("reduce/documents", events=events))
     searches = tables.create("searches", logs_sql("reduce/searches", events=events, wording=wording))
@@ -85,7 +91,8 @@ def to_showings(tables: Tables[Handle], events: Handle, wording: Wording[Handle]
     if has_conversions:
         placed = tie_conversions(tables, placed, window_ms)
     rows = logs_sql("reduce/showings", events=placed, extras=extras, personal=config.lambda_max > 0)
-    return Showings(tables.create("showings", rows), documents, wording, extras)
+    records = tables.create("records", logs_sql("reduce/records", hits=hits, wording=wording))
+    return Showings(tables.create("showings", rows), documents, wording, records, extras)
 
 
 def window_days(config: Config) -> int:

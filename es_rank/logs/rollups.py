@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from es_rank.errors import LogError
 from es_rank.logs.files import LogFile
 from es_rank.logs.layout import ROLLUP_COLUMN
+from es_rank.logs.rows import Rows
 from es_rank.logs.spans import Sample, Span
 from es_rank.logs.sql import Handle, logs_sql
 from es_rank.rendering import sql_text
@@ -37,6 +38,7 @@ class _Format(NamedTuple):
 
     counts: str
     spans: str
+    dead_ends: str | None = None
 
 
 _FORMATS = {
@@ -49,7 +51,8 @@ _FORMATS = {
     ),
     2: _Format(
         "scope, swapped, engaged_impressions, propensity, viewer_bits, clicker_bits, buyer_bits",
-        ", ".join(_SPAN_COLUMNS) + " FROM {} WHERE doc_id IS NULL",
+        ", ".join(_SPAN_COLUMNS) + " FROM {} WHERE doc_id IS NULL AND query IS NULL",
+        "query, scope, next_query, is_empty, searches, viewer_bits FROM {} WHERE searches IS NOT NULL",
     ),
 }
 
@@ -77,26 +80,26 @@ def span_rows(spans: list[Span]) -> pa.Table:
     return pa.Table.from_pylist(list(map(row, spans)), pa.schema({"day": pa.int32(), **_SPAN_COLUMNS}))
 
 
-def stored_form(daily: Handle, spans: Handle) -> str:
+def stored_form(daily: Handle, dead_ends: Handle, spans: Handle) -> str:
     """The SELECT that gives a rollup's rows. `spans` holds `span_rows`."""
-    return logs_sql(
-        "rollup", daily=daily, spans=spans, span_columns=_SPAN_COLUMNS, format=FORMAT, format_column=ROLLUP_COLUMN
-    )
+    tables = {"daily": daily, "dead_ends": dead_ends, "spans": spans}
+    return logs_sql("rollup", **tables, span_columns=_SPAN_COLUMNS, format=FORMAT, format_column=ROLLUP_COLUMN)
 
 
-def write(daily: Table, spans: list[Span], path: Path) -> None:
+def write(daily: Table, dead_ends: Table, spans: list[Span], path: Path) -> None:
     check_dated(daily, "day")
+    check_dated(dead_ends, "day")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     options = "FORMAT parquet, COMPRESSION zstd"
-    stored = stored_form(daily, daily.database.put("spans", span_rows(spans)))
+    stored = stored_form(daily, dead_ends, daily.database.put("spans", span_rows(spans)))
     daily.database.execute(f"COPY ({stored}) TO {sql_text(partial)} ({options})")
     partial.replace(path)
 
 
-def load(file: LogFile, number: int, into: Table) -> tuple[int, list[Span]]:
+def load(file: LogFile, number: int, into: Rows) -> tuple[int, list[Span]]:
     """Returns the number of rows, and the file's spans."""
-    database = into.database
+    database = into.rollups.database
     stored = f"read_parquet({sql_text(file.pattern)}, hive_partitioning = false)"
     found = database.value(f"SELECT max({ROLLUP_COLUMN}) FROM {stored}")
     if found is None:
@@ -104,11 +107,13 @@ def load(file: LogFile, number: int, into: Table) -> tuple[int, list[Span]]:
     if found not in _FORMATS:
         raise LogError(f"it is a rollup of format {found}, and this es_rank reads up to {FORMAT}. Upgrade es_rank")
     rows = database.append(
-        into,
+        into.rollups,
         f"""SELECT {number} AS file, {_DAY} AS day, query, doc_id, position, version, slot, searched,
                    impressions, clicks, carts, purchases, {_FORMATS[found].counts}
             FROM {stored} WHERE doc_id IS NOT NULL""",
     )
+    if dead_ends := _FORMATS[found].dead_ends:
+        database.append(into.rolled_dead_ends, f"SELECT {number} AS file, {_DAY} AS day, {dead_ends.format(stored)}")
     spans = database.arrow(f"SELECT {_DAY} AS day, {_FORMATS[found].spans.format(stored)}").to_pylist()
     return rows, [_span(**row) for row in spans]
 

@@ -23,25 +23,28 @@ _SKIPPED = "skipped STRUCT(reason TINYINT, detail VARCHAR)"
 _PRESENTATION = "scope VARCHAR, slot TINYINT, swapped BOOLEAN, propensity DOUBLE"
 _EVENTS = f"""file INTEGER, application BIGINT, ms BIGINT, search BIGINT, person BIGINT, session BIGINT, query VARCHAR,
     doc_id VARCHAR, position INTEGER, kinds TINYINT, version BIGINT, {_PRESENTATION}, user_id VARCHAR, {_SKIPPED}"""
-_HITS = """file INTEGER, ms BIGINT, search BIGINT, person BIGINT, session BIGINT, query VARCHAR, doc_id VARCHAR,
-    position INTEGER, user_id VARCHAR, lacks_ids BOOLEAN"""
+_HITS = """file INTEGER, ms BIGINT, search BIGINT, person BIGINT, session BIGINT, query VARCHAR, scope VARCHAR,
+    doc_id VARCHAR, position INTEGER, user_id VARCHAR, lacks_ids BOOLEAN"""
 _TALLIES = f"""file INTEGER, application BIGINT, ms BIGINT, query VARCHAR, doc_id VARCHAR, position INTEGER,
     {_PRESENTATION}, impressions BIGINT, clicks BIGINT, segment BIGINT, label BIGINT, {_SKIPPED}"""
 _ROLLUPS = f"""file INTEGER, day INTEGER, query VARCHAR, doc_id VARCHAR, position INTEGER, version BIGINT,
     {_PRESENTATION}, searched BOOLEAN, impressions BIGINT, engaged_impressions BIGINT, clicks BIGINT, carts BIGINT,
     purchases BIGINT, viewer_bits BIGINT, clicker_bits BIGINT, buyer_bits BIGINT"""
+DEAD_ENDS = """day INTEGER, query VARCHAR, scope VARCHAR, next_query VARCHAR, is_empty BOOLEAN, searches BIGINT,
+    viewer_bits BIGINT"""
 
 
 @dataclass(frozen=True)
 class Rows:
     events: Table
-    # From a search's own record: a row for each hit that it lists, or one row if it lists none. `lacks_ids` means that
-    # its hits were not ids, and were left out.
+    # From a search's own record, or a `search` event: a row for each hit that it lists, or one row if it lists none.
+    # `lacks_ids` means that its hits were not ids, and were left out.
     hits: Table
     # From files of counts. `segment` is a hash of a row's other text columns, such as a platform, and `label` is one of
     # its file and of all but its counts.
     tallies: Table
     rollups: Table  # each file's daily counts
+    rolled_dead_ends: Table
 
     @classmethod
     def empty(cls, database: Database) -> "Rows":
@@ -50,4 +53,5 @@ class Rows:
             hits=database.empty("hits", _HITS),
             tallies=database.empty("tallies", _TALLIES),
             rollups=database.empty("rollups", _ROLLUPS),
+            rolled_dead_ends=database.empty("rolled_dead_ends", f"file INTEGER, {DEAD_ENDS}"),
         )

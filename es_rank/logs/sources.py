@@ -52,6 +52,9 @@ class Counts:
     # - viewer_bits, clicker_bits and buyer_bits, with one of 62 bits set for each person who saw it, chose it, or
     #   carted or bought it.
     daily: Table
+    # Rows that add up, by day, query and scope, of the `searches` that chose nothing and either found nothing
+    # (`is_empty`) or were followed by a `next_query` that led to a click. A person counts once a day, in `viewer_bits`.
+    dead_ends: Table
     person_clicks: Table  # user_id, doc_id, ms, position
     files: FilesRead
     totals: Totals
@@ -106,7 +109,7 @@ def count_files(
         if after_read:
             after_read(found.files)
         counts = _count_rows(found, config, for_rollup=for_rollup)
-        kept.update((counts.daily, counts.person_clicks))
+        kept.update((counts.daily, counts.dead_ends, counts.person_clicks))
     return counts
 
 
@@ -122,7 +125,7 @@ def _count_rows(found: Read, config: Config, *, for_rollup: bool) -> Counts:
     choice = choose([Part(RAW, span) for span in own_spans] + found.rolled_up) if found.rolled_up else Choice()
     logged = combine.outside(combine.Logged(reduced.showings, tallies), choice.covered)
     votes = count_votes(database, logged.showings)
-    combined = combine.combine(logged, votes, rows.rollups, choice)
+    combined = combine.combine(logged, votes, rows, choice)
     totals = Totals(
         **combined.sums,
         duplicates=reduced.duplicates + found.repeated_tallies,
@@ -130,6 +133,7 @@ def _count_rows(found: Read, config: Config, *, for_rollup: bool) -> Counts:
     )
     return Counts(
         daily=combined.daily,
+        dead_ends=combined.dead_ends,
         person_clicks=person_clicks(reduced.showings, votes.people, reduced.user_ids, config),
         files=found.files,
         totals=totals,

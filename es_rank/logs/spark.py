@@ -115,15 +115,14 @@ def write_rollup(spark: Any, files: list[LogFile], config: Config, output: Path)
 
         tables = _SparkTables(session)
         events = tables.put("events", rows.where(rows.part == _Part.EVENT.value))
-        hit_rows = rows.where(rows.part == _Part.HIT.value)
-        hits = None if hit_rows.isEmpty() else tables.put("hits", hit_rows)
-        if hits:
-            notes += _notes_on_hits(tables, events, hits)
+        hits = tables.put("hits", rows.where(rows.part == _Part.HIT.value))
+        notes += _notes_on_hits(tables, events, hits)
         wording = Wording(_numbered(tables, rows, "query"), _numbered(tables, rows, "scope"))
-        showings = to_showings(tables, identify(tables, events, hits), wording, config)
+        showings = to_showings(tables, identify(tables, events, hits), hits, wording, config)
         votes = count_votes(tables, showings)
         marks = tables.put("marks", rows.where(rows.part == _Part.MARK.value))
-        stored = tables.select(rollups.stored_form(votes.daily, _spans(tables, marks, showings.rows, config)))
+        day_spans = _spans(tables, marks, showings.rows, config)
+        stored = tables.select(rollups.stored_form(votes.daily, votes.dead_ends, day_spans))
         # One file holds each day whole, as it would in a rollup made on one machine.
         stored.repartition("date").write.parquet(str(output.resolve()))
     finally:

@@ -11,6 +11,7 @@ from es_rank.stored.model import SLOTS
 from es_rank.tables.database import statement
 
 # The column `kinds` has a bit for each thing that happened. `engaged` and `converted` rely on their order.
+SEARCH = -1  # no bit: `read` moves such a row to the searches' own records
 IGNORE = 0
 IMPRESSION = 1
 CLICK = 2
@@ -79,6 +80,7 @@ def made_up_id(*values: str) -> str:
 
 
 _TERMS = {
+    "SEARCH": SEARCH,
     "IGNORE": IGNORE,
     "IMPRESSION": IMPRESSION,
     "CLICK": CLICK,

@@ -13,12 +13,15 @@ from es_rank.tables.database import Table
 
 # A person's day is a bot's when it passes one of these limits and is far above that day's median clicker's too.
 BOT_LIMITS = {"max_shown": 2000, "max_engaged": 100, "max_repeats": 10, "times_typical": 10}
+# A search follows from a failed one that came no more than this long, and this many queries, before it.
+CHAIN_LIMITS = {"retry_ms": 180_000, "max_tries": 3}
 
 
 @dataclass(frozen=True)
 class Votes(Generic[Handle]):
     people: Handle  # a row for each person and day, with `shown` and `bot`
     daily: Handle  # a view with the columns of Counts.daily
+    dead_ends: Handle  # and one with those of Counts.dead_ends
 
 
 def count_votes(tables: Tables[Handle], showings: Showings[Handle]) -> Votes[Handle]:
@@ -31,7 +34,8 @@ def count_votes(tables: Tables[Handle], showings: Showings[Handle]) -> Votes[Han
         wording=showings.wording,
         extras=showings.extras,
     )
-    return Votes(people, tables.view("votes", daily))
+    dead_ends = logs_sql("votes/dead_ends", showings=showings, people=people, **CHAIN_LIMITS)
+    return Votes(people, tables.view("votes", daily), tables.view("dead_ends", dead_ends))
 
 
 def person_clicks(showings: Showings[Table], people: Table, user_ids: Table, config: Config) -> Table:

@@ -16,8 +16,9 @@ class SearchApp:
 
     def search(self, text, session_id):
         """Each result carries its impression, which the browser sends back with a click."""
-        page = self.ranker.search({"query": {"match": {"title": text}}}, query=text, session_id=session_id)
-        self._log(page.impressions)
+        body = {"query": {"match": {"title": {"query": text, "_name": "es_rank"}}}}
+        page = self.ranker.search(body, session_id=session_id)
+        self._log(page.events)
         return [
             {"title": hit["_source"]["title"], "impression": impression}
             for hit, impression in zip(page.hits, page.impressions, strict=True)

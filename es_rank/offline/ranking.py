@@ -1,7 +1,7 @@
 """The product without an engine: its own estimates, and its own lists from given matches."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from es_rank.catalogue.catalogue import Catalogue
@@ -9,11 +9,13 @@ from es_rank.config import Config
 from es_rank.page.eligibility import Kind, eligible
 from es_rank.page.hit import Hit, Ranked
 from es_rank.scoring.boost import Boost
+from es_rank.scoring.borrowing import Lenders
 from es_rank.scoring.scopes import in_scope
 from es_rank.signals.examination import Curve
 from es_rank.signals.profiles import build_profiles
 from es_rank.signals.shrink import fit_signals
 from es_rank.signals.weigh import Weighed
+from es_rank.stored.lenders import LenderPart
 from es_rank.stored.model import Model
 from es_rank.stored.people import interest_name
 from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence, normalise_query, normalise_scope
@@ -44,12 +46,13 @@ class Learned:
     categories: dict[str | None, Values]
     evidence: dict[tuple[str, str | None], QueryEvidence]  # by query and scope
     profiles: dict[str, dict[str, float]]  # by user id, each interest's affinity
+    lenders: Lenders = field(default_factory=Lenders, compare=False)
 
     def boost(self, config: Config, query: str, scope: str | None = None) -> Boost:
         text, scope = normalise_query(query), normalise_scope(scope)
         everywhere = self.evidence.get((text, None), NO_EVIDENCE)
         own = self.evidence.get((text, scope), NO_EVIDENCE) if scope else NO_EVIDENCE
-        return Boost(config, self.model, in_scope(everywhere, own, self.model.fit))
+        return Boost.for_query(config, self.model, text, in_scope(everywhere, own, self.model.fit), self.lenders)
 
     def values(self, match: Match) -> Values:
         return self.documents.get(match.id) or self.categories.get(match.category, NO_VALUES)
@@ -80,6 +83,11 @@ class Learned:
         )
 
 
+def lenders_in(table: Table) -> Lenders:
+    columns = table.database.arrow(f"SELECT text AS texts, loan AS loans FROM {table} ORDER BY place").to_pydict()
+    return Lenders([LenderPart(**columns)])
+
+
 def learn(weighed: Weighed, catalogue: Catalogue, config: Config, person_clicks: Table | None = None) -> Learned:
     database, signals = weighed.cells.database, fit_signals(weighed, catalogue, config)
     profiles = {}
@@ -95,4 +103,5 @@ def learn(weighed: Weighed, catalogue: Catalogue, config: Config, person_clicks:
         categories={category: Values(lift) for category, lift in database.rows(f"FROM {signals.categories}")},
         evidence={(query, scope): QueryEvidence(*fields) for query, scope, *fields in queries},
         profiles=profiles,
+        lenders=lenders_in(signals.lenders),
     )

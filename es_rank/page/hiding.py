@@ -5,6 +5,7 @@ from typing import Any
 
 from es_rank.dsl import Json
 from es_rank.page.request import Request
+from es_rank.scoring.marked import LEARNED_PREFIX
 from es_rank.stored.values import FIELD_TYPES, FORMAT_1_OBJECT, ValueFields, without_values
 
 _OUR_FIELDS = ValueFields(with_format_1=True).names(*FIELD_TYPES)
@@ -23,6 +24,8 @@ def hide_values(response: Json, request: Request) -> None:
             hit["_source"] = without_values(hit["_source"])
         if "fields" in hit and not shows_fields:
             drop_fields(hit, _OUR_FIELDS)
+        if "matched_queries" in hit:
+            drop_names(hit, LEARNED_PREFIX)
 
 
 def suggestions(response: Json) -> list[Json]:
@@ -38,6 +41,14 @@ def drop_fields(hit: Json, names: list[str]) -> None:
             fields.pop(name, None)
         if not fields:
             del hit["fields"]
+
+
+def drop_names(hit: Json, prefix: str) -> None:
+    """Of the named queries that a hit and its inner hits matched."""
+    for each in _with_inner_hits([hit]):
+        names = each.pop("matched_queries", ())
+        if theirs := [name for name in names if not name.startswith(prefix)]:
+            each["matched_queries"] = {name: names[name] for name in theirs} if isinstance(names, dict) else theirs
 
 
 def _names_ours(*parts: object) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from es_rank.dsl import MATCH_ALL, Json, first, listed, without
-from es_rank.page.hiding import drop_fields
+from es_rank.page.hiding import drop_fields, drop_names
 from es_rank.page.hit import Hit
 from es_rank.page.personal import interests_in
 from es_rank.page.request import Request
@@ -86,7 +86,7 @@ class HitReader:
         """Take out what only we asked for."""
         drop_fields(raw, self._hidden_fields)
         if self._tests:
-            _drop_our_names(raw)
+            drop_names(raw, NAME_PREFIX)
 
     def finished(self, hit: Hit) -> Json:
         """The hit as the user should see it."""
@@ -100,12 +100,3 @@ class HitReader:
 
 def _matches(raw: Json, test: str) -> bool:
     return NAME_PREFIX + test in raw.get("matched_queries", ())
-
-
-def _drop_our_names(raw: Json) -> None:
-    names = raw.pop("matched_queries", ())
-    if theirs := [name for name in names if not name.startswith(NAME_PREFIX)]:
-        raw["matched_queries"] = {name: names[name] for name in theirs} if isinstance(names, dict) else theirs
-    for inner in raw.get("inner_hits", {}).values():
-        for each in inner["hits"]["hits"]:
-            _drop_our_names(each)

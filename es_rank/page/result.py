@@ -1,6 +1,7 @@
 """The page that a caller gets, with its impressions."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum, auto
@@ -13,8 +14,12 @@ from es_rank.page.hiding import hide_values
 from es_rank.page.hit import Hit
 from es_rank.page.request import Request
 from es_rank.scoring.body import keys_before_score
+from es_rank.scoring.learned import LearnedMatch
+from es_rank.scoring.marked import is_learned
 from es_rank.stored.model import Model
 
+# A `search` event has these too, so that all events fit one table.
+_OF_A_HIT = ("doc_id", "position", "slot", "propensity", "relevance", "swapped")
 # A sort such as [in_stock, _score] leaves the order to the score, within so many groups on a page.
 MAX_SORT_GROUPS = 2
 
@@ -47,6 +52,7 @@ class Answer(NamedTuple):
     response: Json
     hits: list[Hit]
     ranking: Model | Reason
+    learned: Sequence[LearnedMatch] = ()
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,12 @@ class Page:
     impressions: list[Json]
     id_field: str | None = None
     reason: Reason | None = None
+    _empty_search: Json | None = None
+
+    @property
+    def events(self) -> list[Json]:
+        """What to log: the impressions, or one `search` event if nothing was found."""
+        return [self._empty_search] if self._empty_search else self.impressions
 
     @property
     def ranked(self) -> bool:
@@ -67,8 +79,8 @@ class Page:
         return hits
 
     def ubi_events(self, application: str = "es_rank") -> list[Json]:
-        """The impressions as User Behavior Insights events. Log a click by changing `action_name`."""
-        return [ubi.event(each, application, self.id_field) for each in self.impressions]
+        """`events` as User Behavior Insights events. Log a click by changing `action_name`."""
+        return [ubi.event(each, application, self.id_field) for each in self.events]
 
 
 def unranked_hits(response: Json, id_field: str | None) -> list[Hit]:
@@ -80,7 +92,7 @@ def unranked_hits(response: Json, id_field: str | None) -> list[Hit]:
 
 
 def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None, *, is_elasticsearch: bool) -> Page:
-    response, hits, ranking = answer
+    response, hits, ranking, learned = answer
     # Under the UBI plugin's own id, its record and these impressions are one search.
     recorded = ubi.parameters(response) or ubi.parameters(request.body) or {}
     shared = {
@@ -91,32 +103,34 @@ def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None
         **visit._asdict(),
     }
     start, is_sorted = request.hits_before, _follows_a_field(request.body, hits)
-    impressions = []
+    sources, impressions = {match.key: match.source for match in learned}, []
     for place, hit in enumerate(hits, 1):
-        slot = "sorted" if is_sorted else hit.slot
-        hit.raw["_es_rank"] = {
-            "relevance": hit.relevance,
-            "multiplier": hit.multiplier,
-            "slot": slot,
-            "signals": hit.parts,
-        }
+        about = {"relevance": hit.relevance, "multiplier": hit.multiplier, "slot": hit.slot, "signals": hit.parts}
+        if is_sorted:
+            about["slot"] = "sorted"
+        if learned and is_learned(hit.raw):
+            about |= {"slot": "learned", "learned_from": sources.get(hit.key)}
         if hit.moved_by:
-            hit.raw["_es_rank"]["interest"] = hit.moved_by
+            about["interest"] = hit.moved_by
+        hit.raw["_es_rank"] = about
         impressions.append(
             {
                 **shared,
                 "doc_id": hit.key,
                 "position": None if start is None else start + place,
-                "slot": slot,
+                "slot": "sorted" if is_sorted else about["slot"],
                 "propensity": hit.propensity,
                 "relevance": hit.relevance,
                 "swapped": hit.swapped,
             }
         )
+    # A later page is empty only because the results ran out.
+    found_nothing = not hits and start == 0 and request.size > 0 and "hits" in response
+    empty_search = shared | {"action": "search"} | dict.fromkeys(_OF_A_HIT) if found_nothing else None
     hide_values(response, request)
     if request.filter_path:
         response = filtered(response, request.filter_path, keep_empty=is_elasticsearch)
-    return Page(response, impressions, id_field, ranking if isinstance(ranking, Reason) else None)
+    return Page(response, impressions, id_field, ranking if isinstance(ranking, Reason) else None, empty_search)
 
 
 def _follows_a_field(body: Json, hits: list[Hit]) -> bool:

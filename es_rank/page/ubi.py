@@ -42,8 +42,9 @@ def event(impression: Json, application: str, id_field: str | None) -> Json:
     def stated(fields: Json) -> Json:
         return {name: value for name, value in fields.items() if value is not None}
 
+    shown = {"object_id": impression["doc_id"], "object_id_field": id_field or "_id"}
     attributes = {
-        "object": {"object_id": impression["doc_id"], "object_id_field": id_field or "_id"},
+        "object": None if impression["doc_id"] is None else shown,
         "position": {"ordinal": impression["position"]} if impression["position"] else None,
         "es_rank": stated({name: impression[name] for name in _OWN_ATTRIBUTES}),
     }

@@ -45,7 +45,7 @@ def plan_update(
         f"""SELECT DISTINCT ON (doc_id) doc_id, {VALUE_COLUMNS} FROM {documents}
             WHERE lift IS NOT NULL AND doc_id IS NOT NULL ORDER BY ALL""",
     )
-    parts = ModelParts(values, signals.queries, profiles, contents.scanned)
+    parts = ModelParts(values, signals.queries, signals.lenders, profiles, contents.scanned)
     model = storage.versioned(replace(_draft(weighed, signals, contents, config), new_spans=new_spans), parts)
     previous = state.current
     if state.current and state.current.version == model.version:

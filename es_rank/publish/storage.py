@@ -20,7 +20,7 @@ from es_rank.engine.side import Document, SideIndex
 from es_rank.errors import EngineError
 from es_rank.publish.installation import Installation
 from es_rank.stored.model import FORMAT, Model
-from es_rank.stored.names import part_id, people_bucket_id, query_bucket_id
+from es_rank.stored.names import lender_part_id, part_id, people_bucket_id, query_bucket_id
 from es_rank.stored.people import Profile
 from es_rank.stored.queries import QueryEvidence, query_key
 from es_rank.tables.database import Table
@@ -28,6 +28,7 @@ from es_rank.tables.database import Table
 ROWS_PER_PART = 50_000
 PAIRS_PER_BUCKET = 500
 PEOPLE_PER_BUCKET = 50
+LENDERS_PER_PART = 5000
 _VALUES_NAME = "values"
 
 
@@ -35,6 +36,7 @@ _VALUES_NAME = "values"
 class ModelParts:
     values: Table  # of each logged id, as the model leaves them
     queries: Table
+    lenders: Table
     profiles: Table
     scanned: Table  # which only saves the next update time
 
@@ -44,7 +46,7 @@ def versioned(model: Model, parts: ModelParts) -> Model:
     database = parts.values.database
     hashes = [
         database.value(f"SELECT bit_xor(hash(part)) FROM {table} part")
-        for table in (parts.values, parts.queries, parts.profiles)
+        for table in (parts.values, parts.queries, parts.lenders, parts.profiles)
     ]
     settings = {name: value for name, value in (model.settings or {}).items() if name in SEARCH_SETTINGS}
     content = orjson.dumps([asdict(model.fit), model.day, model.id_field, settings, *hashes])
@@ -54,6 +56,7 @@ def versioned(model: Model, parts: ModelParts) -> Model:
         version=f"{model.date:%Y%m%d}-{hashlib.sha256(content).hexdigest()[:10]}",
         value_parts=math.ceil(parts.values.count() / ROWS_PER_PART),
         query_buckets=math.ceil(pairs / PAIRS_PER_BUCKET),
+        lender_parts=math.ceil(parts.lenders.count() / LENDERS_PER_PART),
         people_buckets=math.ceil(parts.profiles.count() / PEOPLE_PER_BUCKET),
     )
 
@@ -88,6 +91,11 @@ def _documents(parts: ModelParts, model: Model, target: Target) -> Iterator[Docu
     addresses = database.put("addresses", {"entry": queries["entry"], "key": _text(keys), "bucket": _text(buckets)})
     entries = database.view("entries", f"SELECT *, hash(query, scope) AS entry FROM {parts.queries}")
     yield from _bucketed(model, entries, addresses, QueryEvidence._fields)
+
+    lenders = database.arrow(f"SELECT text AS texts, loan AS loans FROM {parts.lenders} ORDER BY place")
+    for part in range(model.lender_parts):
+        columns = lenders.slice(part * LENDERS_PER_PART, LENDERS_PER_PART).to_pydict()
+        yield Document(lender_part_id(model, part), {"version": model.version} | columns)
 
     keys = database.arrow(f"SELECT key FROM {parts.profiles}")["key"].to_pylist()
     buckets = [people_bucket_id(model, key) for key in keys]

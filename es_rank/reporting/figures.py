@@ -8,6 +8,7 @@ from es_rank.reporting import distributions, freshness, promotion
 from es_rank.reporting.concentration import concentration_by_period
 from es_rank.reporting.distributions import Band
 from es_rank.reporting.exposure import WHOLE_LOG, exposure_of
+from es_rank.reporting.failing_queries import FailingQuery, failing_queries
 from es_rank.reporting.freshness import Newcomers
 from es_rank.reporting.scopes import ScopeTraffic, traffic_by_scope
 from es_rank.signals.shrink import Signals
@@ -42,6 +43,8 @@ class Figures:
     discovered_clicks: int
     newcomers: Newcomers | None
     scopes: list[ScopeTraffic]
+    empty_queries: list[FailingQuery]
+    clickless_queries: list[FailingQuery]
     bands: list[Band]
     rate_edges: list[float]
     rate_counts: list[int]
@@ -73,6 +76,7 @@ def measure(
         )
 
     discoveries, rates = promotion.discoveries(exposure), distributions.rate_histogram(signals)
+    failing = failing_queries(weighed, signals, min_people)
     return Figures(
         by=exposure.by,
         whole=period(WHOLE_LOG),
@@ -82,6 +86,8 @@ def measure(
         discovered_clicks=discoveries.clicks,
         newcomers=freshness.newcomers(exposure, created),
         scopes=traffic_by_scope(exposure, catalogue, min_people),
+        empty_queries=failing.empty,
+        clickless_queries=failing.clickless,
         bands=distributions.query_bands(exposure, signals),
         rate_edges=rates.edges,
         rate_counts=rates.documents,

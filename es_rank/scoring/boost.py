@@ -8,7 +8,9 @@ from typing import Any
 from es_rank.config import Config
 from es_rank.dsl import Json
 from es_rank.scoring import business
+from es_rank.scoring.borrowing import Lenders, with_borrowed
 from es_rank.scoring.evidence import PairSignal
+from es_rank.scoring.learned import LearnedMatch, learned_matches
 from es_rank.scoring.popularity import Popularity
 from es_rank.stored.model import Model
 from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence
@@ -17,13 +19,22 @@ from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence
 class Boost:
     """`evidence` is None when the caller named no query, and then `w_query` plays no part."""
 
-    def __init__(self, config: Config, model: Model, evidence: QueryEvidence | None) -> None:
+    def __init__(
+        self, config: Config, model: Model, evidence: QueryEvidence | None, learned: Sequence[LearnedMatch] = ()
+    ) -> None:
         w_query = 0.0 if evidence is None else config.w_query
-        self.config, self.model = config, model
+        self.config, self.model, self.learned = config, model, learned
         self.popularity = Popularity.of(model.fit, config)
         self.pairs = PairSignal(model.fit, evidence or NO_EVIDENCE, w_query)
         self.ambiguity = (evidence or NO_EVIDENCE).ambiguity
         self.cap = (1 + config.w) * (1 + w_query) * math.prod(1 + signal.w for signal in config.business.values())
+
+    @classmethod
+    def for_query(cls, config: Config, model: Model, query: str, own: QueryEvidence, lenders: Lenders) -> "Boost":
+        """From a normalised query's own evidence, and what it can borrow."""
+        offers = lenders.offers(query)
+        evidence = with_borrowed(own, offers, model.fit)
+        return cls(config, model, evidence, learned_matches(query, evidence, offers, model.fit))
 
     @cached_property
     def filters(self) -> dict[str, Json]:

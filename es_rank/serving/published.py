@@ -9,14 +9,17 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from es_rank.config import Config
+from es_rank.dsl import Json
 from es_rank.engine.client import explain, status_of
 from es_rank.errors import EsRankError
 from es_rank.log import log
 from es_rank.scoring.boost import Boost
+from es_rank.scoring.borrowing import Lenders
 from es_rank.scoring.scopes import in_scope
 from es_rank.serving.calls import Call, Calls, SingleFlight
+from es_rank.stored.lenders import LenderPart
 from es_rank.stored.model import Model
-from es_rank.stored.names import STATE_ID, query_bucket_id, side_name
+from es_rank.stored.names import STATE_ID, lender_part_id, query_bucket_id, side_name
 from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence, normalise_query, normalise_scope, query_key
 from es_rank.stored.state import State
 
@@ -44,6 +47,8 @@ class Published:
         self._due = self._paused_until = -math.inf
         self._lock = threading.Lock()
         self._boosts: LRUCache[_BoostKey, Boost] = LRUCache(CACHE_BYTES, _bytes_of)
+        self._lenders: dict[str, Lenders] = {}  # by version
+        self._first_lenders: SingleFlight[Lenders] = SingleFlight(2 * TIMEOUT_SECONDS)
         self._first_state: SingleFlight[None] = SingleFlight(2 * TIMEOUT_SECONDS)
         self._first_boost: SingleFlight[Boost] = SingleFlight(2 * TIMEOUT_SECONDS)
 
@@ -71,20 +76,27 @@ class Published:
             log.warning(
                 "No model is published for '%s', so its searches are not ranked. Run `es-rank update`.", self.index
             )
+        else:  # before the model is served, so that no other search waits for them
+            yield from self._lenders_of(state.current, timeout)
         with self._lock:
             if not self.state or state.models != self.state.models:
                 self._boosts.clear()
+                # Another model's are read again if a point in time needs them.
+                self._lenders = {
+                    model.version: each for model in state.models[:1] if (each := self._lenders.get(model.version))
+                }
             self.state, self._paused_until = state, -math.inf
             self._due = time.monotonic() + (REFRESH_SECONDS if state.current else PAUSE_SECONDS)
 
     def boost(self, model: Model, query: str | None, scope: str | None) -> Calls[Boost | None]:
         """None if the query's evidence cannot be read now."""
         text, scope = normalise_query(query), normalise_scope(scope) if model.has_scopes else None
-        if text and model.query_buckets:
+        if text and (model.query_buckets or model.lender_parts):
             key = _BoostKey(model.version, query_key(text), scope and query_key(text, scope))
         else:
             key = _BoostKey(model.version, None if query is None else "")
-        return self._cached(key) or (yield from self._first_boost.read(key, partial(self._read_boost, model, key)))
+        read = partial(self._read_boost, model, key, text)
+        return self._cached(key) or (yield from self._first_boost.read(key, read))
 
     @property
     def is_answering(self) -> bool:
@@ -105,33 +117,64 @@ class Published:
         with self._lock:
             return self._boosts.get(key)
 
-    def _read_boost(self, model: Model, key: _BoostKey) -> Calls[Boost | None]:
+    def _read_boost(self, model: Model, key: _BoostKey, text: str) -> Calls[Boost | None]:
         if boost := self._cached(key):
             return boost
-        evidence = None if key.query is None else NO_EVIDENCE
-        if key.query and (evidence := (yield from self._read_evidence(model, key.query))) is None:
-            return None
-        if evidence and evidence.ids and key.query_in_scope:
-            if (own := (yield from self._read_evidence(model, key.query_in_scope))) is None:
+        if not key.query:
+            boost = Boost(self.settings(model), model, None if key.query is None else NO_EVIDENCE)
+        else:
+            if not self.is_answering or (evidence := (yield from self._read_evidence(model, key.query))) is None:
                 return None
-            evidence = in_scope(evidence, own, model.fit)
-        boost = Boost(self.settings(model), model, evidence)
+            if evidence.ids and key.query_in_scope:
+                if (own := (yield from self._read_evidence(model, key.query_in_scope))) is None:
+                    return None
+                evidence = in_scope(evidence, own, model.fit)
+            if (lenders := (yield from self._lenders_of(model, TIMEOUT_SECONDS))) is None:
+                return None
+            boost = Boost.for_query(self.settings(model), model, text, evidence, lenders)
         with self._lock:
             self._boosts[key] = boost
         return boost
 
     def _read_evidence(self, model: Model, query_hash: str) -> Calls[QueryEvidence | None]:
-        if not self.is_answering:
-            return None
-        arguments = {"index": self.side, "id": query_bucket_id(model, query_hash), "_source_includes": query_hash}
+        if not model.query_buckets:
+            return NO_EVIDENCE
         try:
-            stored = (yield Call("get", arguments, TIMEOUT_SECONDS))["_source"].get(query_hash)
-            return QueryEvidence.from_json(stored) if stored else NO_EVIDENCE
+            bucket = yield from self._source(query_bucket_id(model, query_hash), TIMEOUT_SECONDS, query_hash)
+            return QueryEvidence.from_json(bucket[query_hash]) if query_hash in bucket else NO_EVIDENCE
         except Exception as error:
-            if status_of(error) == 404:  # a bucket that no query fell into does not exist
-                return NO_EVIDENCE
             self._note_fault(error)
             return None
+
+    def _lenders_of(self, model: Model, timeout: float) -> Calls[Lenders | None]:
+        return self._lenders.get(model.version) or (
+            yield from self._first_lenders.read(model.version, partial(self._read_lenders, model, timeout))
+        )
+
+    def _read_lenders(self, model: Model, timeout: float) -> Calls[Lenders | None]:
+        parts = []
+        try:
+            for part in range(model.lender_parts):
+                if source := (yield from self._source(lender_part_id(model, part), timeout)):
+                    parts.append(LenderPart(source["texts"], source["loans"]))
+            lenders = Lenders(parts)
+        except Exception as error:
+            self._note_fault(error)
+            return None
+        with self._lock:
+            self._lenders[model.version] = lenders
+        return lenders
+
+    def _source(self, document: str, timeout: float, key: str | None = None) -> Calls[Json]:
+        """Empty if there is none, as with a bucket that no query fell into."""
+        arguments = {"index": self.side, "id": document} | ({"_source_includes": key} if key else {})
+        try:
+            source: Json = (yield Call("get", arguments, timeout))["_source"]
+        except Exception as error:
+            if status_of(error) != 404:
+                raise
+            return {}
+        return source
 
     def _note_fault(self, error: Exception) -> None:
         self._paused_until = time.monotonic() + PAUSE_SECONDS
@@ -141,4 +184,5 @@ class Published:
 
 
 def _bytes_of(boost: Boost) -> int:
-    return _BYTES_PER_QUERY + sum(_BYTES_PER_PAIR + 4 * len(key) for key in boost.pairs.lifts)
+    pairs = sum(_BYTES_PER_PAIR + 4 * len(key) for key in boost.pairs.lifts)
+    return _BYTES_PER_QUERY + pairs + sum(_BYTES_PER_PAIR + 4 * len(match.source) for match in boost.learned)

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import threading
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -22,6 +23,7 @@ from es_rank.page.request import Request
 from es_rank.page.result import Answer, Page, Reason, Visit, page_of, unranked_hits
 from es_rank.scoring import body as bodies
 from es_rank.scoring.boost import Boost
+from es_rank.scoring.marked import has_mark, typed_text, with_learned_matches
 from es_rank.serving import people, searches
 from es_rank.serving.calls import Calls, Pause
 from es_rank.serving.load import Load
@@ -49,14 +51,16 @@ class Searching:
     def rewrite(self, given: Any, query: str | None, scope: str | None) -> Calls[Json]:
         _check_text(query)
         request = Request.of(given, {})
-        body = request.body
-        if not request.is_by_score:
+        body, query = request.body, _typed(query, request)
+        if not (request.is_by_score or has_mark(body)):
             return copy.deepcopy(body)
         if problem := request.why_unsupported():
             raise BodyError(f"{problem}. Send it as it is, or restate it as one `query`.")
         if model := (yield from self.published.model()):
             boost = yield from self.published.boost(model, query, scope)
-            body = bodies.rewrite(body, boost or Boost(self.published.settings(model), model, NO_EVIDENCE))
+            boost = boost or Boost(self.published.settings(model), model, NO_EVIDENCE)
+            body = with_learned_matches(body, query, boost)
+            body = bodies.rewrite(body, boost) if request.is_by_score else body
         return copy.deepcopy(body)
 
     def search(
@@ -65,6 +69,7 @@ class Searching:
         _check_text(visit.query)
         _check_offset(offset)
         request = Request.of(given, params, offset)
+        visit = visit._replace(query=_typed(visit.query, request))
         model = yield from self.published.model()
         id_field = (model or self.published.settings(None)).id_field
         fault = None
@@ -80,7 +85,7 @@ class Searching:
         return page_of(answer, request, visit, id_field, is_elasticsearch=self._is_elasticsearch)
 
     def _ranked(self, request: Request, visit: Visit, recent: Recent, model: Model | None) -> Calls[Answer | Reason]:
-        if not request.is_by_score:
+        if not (request.is_by_score or has_mark(request.body)):
             return Reason.NOT_BY_SCORE
         if request.why_unsupported():
             return Reason.UNSUPPORTED_BODY
@@ -93,6 +98,11 @@ class Searching:
         if (boost := (yield from self.published.boost(model, visit.query, visit.scope))) is None:
             return Reason.MODEL_UNREADABLE
 
+        request = replace(request, body=with_learned_matches(request.body, visit.query, boost))
+        if not request.is_by_score:  # sorting or counting must find what the ranked page does
+            answer = yield from self._plain(request, model, model.id_field, Reason.NOT_BY_SCORE)
+            return answer._replace(learned=boost.learned)
+
         self._load.note_ranking()
         personal = yield from self._personal(visit, recent, boost)
         sender = self._sender(request, visit)
@@ -102,7 +112,7 @@ class Searching:
             found = yield from self._composed(ubi.unrecorded(request), visit, boost, personal, sender)
             yield from self._record(request, found)
         self._load.note_success()
-        return Answer(found.response, found.hits, model)
+        return Answer(found.response, found.hits, model, boost.learned)
 
     def _sender(self, request: Request, visit: Visit) -> Sender:
         params, visitor = request.params, visit.session_id or visit.user_id
@@ -207,6 +217,10 @@ class Searching:
                 raise rejection
             else:
                 return reply
+
+
+def _typed(query: str | None, request: Request) -> str | None:
+    return typed_text(request.body) if query is None else query
 
 
 def _check_text(query: object) -> None:

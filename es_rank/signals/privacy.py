@@ -11,3 +11,8 @@ def common_queries(pairs: Table, config: Config) -> Table:
         f"""SELECT query, scope FROM {pairs} WHERE query IS NOT NULL
             GROUP BY query, scope HAVING max(bit_count(viewer_bits)) >= {config.min_people}""",
     )
+
+
+def people_to_store_text(config: Config) -> int:
+    """Evidence is stored under a query's hash. Its text is never stored for one person, whatever `min_people` is."""
+    return max(config.min_people, 2)

@@ -1,10 +1,13 @@
 """Each query's evidence, as it is stored, and the prior that goes with it."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
 from es_rank.catalogue.catalogue import Catalogue
 from es_rank.config import Config
+from es_rank.signals.lenders import find_lenders
 from es_rank.signals.prior import Prior
 from es_rank.signals.privacy import common_queries
 from es_rank.signals.weigh import Weighed
@@ -26,7 +29,13 @@ REST_DAYS = 3
 AMBIGUITY = {"full_entropy": 2.5, "clear_lead": 4, "min_clicks": 5}
 
 
-def query_evidence(weighed: Weighed, catalogue: Catalogue, config: Config) -> tuple[Prior, Table]:
+class QuerySignals(NamedTuple):
+    prior: Prior
+    evidence: Table
+    lenders: Table
+
+
+def query_evidence(weighed: Weighed, catalogue: Catalogue, config: Config) -> QuerySignals:
     """The prior is global, never the document's: clicks on other queries must stay under `w`."""
     pairs, basis = weighed.pairs, weighed.feed.basis
     database = pairs.sums.database
@@ -45,9 +54,9 @@ def query_evidence(weighed: Weighed, catalogue: Catalogue, config: Config) -> tu
         min_weight=MIN_PAIR_CLICKS,
         max_pairs=MAX_PAIRS,
     )
-    evidence = _by_query(kept, prior)
+    found = QuerySignals(prior, _by_query(kept, prior), find_lenders(known, weighed, config))
     database.drop(common, known, kept)
-    return prior, evidence
+    return found
 
 
 def _prior(known_pairs: Table) -> Prior:

@@ -31,6 +31,7 @@ class Signals:
     documents: Table
     categories: Table  # category, and the lift of its documents that have no evidence
     queries: Table  # query, scope (NULL for all of them together), and the fields of their QueryEvidence
+    lenders: Table  # see lenders.py
 
 
 class _Lifts(NamedTuple):
@@ -67,12 +68,13 @@ def fit_signals(weighed: Weighed, catalogue: Catalogue, config: Config) -> Signa
 
     identity = {name: documents[name] for name in ("doc_id", "first_day")}
     flags = _flags(documents, evidence, catalogue.size)
-    pair_prior, queries = query_evidence(weighed, catalogue, config)
+    pair_prior, queries, lenders = query_evidence(weighed, catalogue, config)
     return Signals(
         _fit(weighed, lifts.prior, lifts.of_documents[sums.clicks > 0], pair_prior),
         database.put("document_signals", identity | {"lift": _rounded(lifts.of_documents)} | flags),
         database.put("category_signals", {"category": names, "lift": _rounded(lifts.of_categories)}),
         queries,
+        lenders,
     )
 
 

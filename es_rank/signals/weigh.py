@@ -6,6 +6,7 @@ import numpy as np
 
 from es_rank.config import Config
 from es_rank.log import log
+from es_rank.logs.rows import DEAD_ENDS
 from es_rank.logs.sources import Counts
 from es_rank.signals.examination import UNKNOWN_POSITION, Curve, Examination
 from es_rank.signals.feed import Fault, Feed, read_feed
@@ -28,6 +29,7 @@ class Weighed:
     curve: Curve
     cells: Table  # the daily counts that are used, each with how much its position is `examined`, and a `page_factor`
     pairs: Pairs
+    dead_ends: Table  # of the days that are used
     placed_share: float  # of the impressions in `cells`, that have a position
     unplaced_impressions: int  # left out, for having no position where their query's others do
 
@@ -39,12 +41,12 @@ class Weighed:
 def weigh(counts: Counts, config: Config, now: When = None) -> Weighed:
     """Ages count from `now`, or else from the newest day that is not in the future."""
     log.info("Measuring position bias and decaying the counts")
-    return _weigh(counts.daily, config, day_number(now), age_from_today=now is not None)
+    return _weigh(counts.daily, counts.dead_ends, config, day_number(now), age_from_today=now is not None)
 
 
 def weigh_until(daily: Table, config: Config, last_day: int) -> Weighed:
-    """As an update on that day would have."""
-    return _weigh(daily, config, last_day, age_from_today=False)
+    """As an update on that day would have, but for dead ends."""
+    return _weigh(daily, daily.database.empty("no_dead_ends", DEAD_ENDS), config, last_day, age_from_today=False)
 
 
 def with_examined(rows: Table, curve: Curve) -> Table:
@@ -55,25 +57,29 @@ def with_examined(rows: Table, curve: Curve) -> Table:
     return database.view("cells", f"SELECT * EXCLUDE (place) FROM {rows} JOIN {points} ON place = {place}")
 
 
-def _weigh(daily: Table, config: Config, today: int, *, age_from_today: bool) -> Weighed:
+def _weigh(daily: Table, dead_ends: Table, config: Config, today: int, *, age_from_today: bool) -> Weighed:
     feed = read_feed(daily, config.half_life_days, today, age_from_today=age_from_today)
     usable, unplaced_impressions = _without_unplaced(_usable(daily, feed))
     examination = examination_in(usable, config)
     curve, placed_share = _curve(usable, examination, config)
     cells = with_later_pages(with_examined(usable, curve))
-    return Weighed(feed, examination, curve, cells, sum_pairs(cells, feed, config), placed_share, unplaced_impressions)
+    pairs = sum_pairs(cells, feed, config)
+    is_used = f"coalesce(day <= {today}, true) AND NOT {_on_days(feed, *Fault)}"
+    dead_ends = daily.database.view("used_dead_ends", f"FROM {dead_ends} WHERE {is_used}")
+    return Weighed(feed, examination, curve, cells, pairs, dead_ends, placed_share, unplaced_impressions)
+
+
+def _on_days(feed: Feed, *faults: Fault) -> str:
+    days = [day for day, fault in feed.left_out.items() if day is not None and fault in faults]
+    return f"coalesce(day IN ({', '.join(map(str, days))}), false)" if days else "false"
 
 
 def _usable(daily: Table, feed: Feed) -> Table:
-    def on_days(*faults: Fault) -> str:
-        days = [day for day, fault in feed.left_out.items() if day is not None and fault in faults]
-        return f"coalesce(day IN ({', '.join(map(str, days))}), false)" if days else "false"
-
     # Of a day that has lost its clicks, the visits that still have one are kept.
-    is_silent = on_days(Fault.NO_CLICKS)
+    is_silent = _on_days(feed, Fault.NO_CLICKS)
     conditions = [
         f"slot <> {SLOTS.index('sorted')}",
-        f"NOT {on_days(*(fault for fault in Fault if fault is not Fault.NO_CLICKS))}",
+        f"NOT {_on_days(feed, *(fault for fault in Fault if fault is not Fault.NO_CLICKS))}",
         f"(NOT {is_silent} OR engaged_impressions > 0)",
     ]
     if None in feed.left_out:

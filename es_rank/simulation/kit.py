@@ -63,11 +63,10 @@ class Kit:
             return served
         matches = cache(partial(self._matches, day))
         places = cache(lambda query: {match.id: place for place, match in matches(query).items()})
-        # Words that nobody has used before all get the same lists.
         lists = cache(lambda query, text, scope: learned.lists(self._config, text, matches(query).values(), scope))
         for search, query in enumerate(day.searches.queries.tolist()):
             typed, affinities = day.typed(search, self._queries[query]), learned.profiles.get(day.user_id(search), {})
-            own_lists = lists(query, "" if day.searches.is_unseen[search] else typed, day.scope(search))
+            own_lists = lists(query, typed, day.scope(search))
             page, shown = self._page(own_lists, affinities, seed_for(day.search_id(search), typed)), places(query)
             served.candidates[search, : len(page)] = [shown[hit.key] for hit in page]
             for place, hit in enumerate(page):

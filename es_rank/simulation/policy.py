@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from es_rank.simulation.wording import unseen_wording
+
 PAGE = 10
 NO_HIT = -1  # as an index it is the last column, which is kept empty
 USER_PREFIX = "u"
@@ -38,7 +40,7 @@ class Day(NamedTuple):
         return f"{self.search_prefix}{search}"
 
     def typed(self, search: int, query: str) -> str:
-        return f"{query} {self.search_id(search)}" if self.searches.is_unseen[search] else query
+        return unseen_wording(query, self.search_id(search)) if self.searches.is_unseen[search] else query
 
     def scope(self, search: int) -> str | None:
         return SCOPES[self.searches.scopes[search]] if self.has_scopes else None

@@ -20,7 +20,7 @@ class Scenario:
     drift: float = 0.0  # the share of products whose appeal changes each day
     regulars: int = 0  # above 0, this many people do all the searching, each with a favourite category
     noise_only: bool = False  # every product is as likely to be clicked as any other
-    unseen_share: float = 0.0  # of searches, that put their query in words which nobody has used before
+    unseen_share: float = 0.0  # of searches, that misspell or reword their query: see wording.py
     small_scope_share: float = 0.0  # of searches, from a second region that finds half of the products otherwise
     hostile: bool = False  # a crawler and click fraud add to the logs: see hostile.py
     viral: bool = False  # each day, one right answer to some search takes off for ten days

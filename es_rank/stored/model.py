@@ -85,6 +85,7 @@ class Model:
     stored_fields: list[str] = field(default_factory=list)
     query_buckets: int = 0
     has_scopes: bool = False  # whether any query has evidence of one scope alone
+    lender_parts: int = 0
     people_buckets: int = 0
     value_parts: int = 0
     interest_fields: list[str] = field(default_factory=list)

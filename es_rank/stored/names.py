@@ -28,6 +28,10 @@ def part_id(model: Model, table: str, part: int) -> str:
     return f"{model.version}-{table}-{part}"
 
 
+def lender_part_id(model: Model, part: int) -> str:
+    return part_id(model, "lenders", part)
+
+
 def control_id(key: str) -> str:
     return f"control-{key}"
 

@@ -29,7 +29,8 @@ class QueryEvidence(NamedTuple):
     resting: Sequence[bool] = ()  # whether each was shown lately
 
     def by_id(self) -> dict[str, PairEvidence]:
-        pairs = map(PairEvidence, self.clicks, self.examinations, self.people, self.resting)
+        people, resting = self.people or self.clicks, self.resting or [False] * len(self.ids)
+        pairs = map(PairEvidence, self.clicks, self.examinations, people, resting)
         return dict(zip(self.ids, pairs, strict=True))
 
     def with_pairs(self, by_id: Mapping[str, PairEvidence]) -> "QueryEvidence":

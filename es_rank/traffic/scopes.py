@@ -33,4 +33,6 @@ def rows_in_scope(rows: Table, scope: str | None) -> Table:
 
 def with_cells_in_scope(weighed: Weighed, scope: str | None) -> Weighed:
     """Its examination curve is still that of all the logs."""
-    return replace(weighed, cells=rows_in_scope(weighed.cells, scope))
+    return replace(
+        weighed, cells=rows_in_scope(weighed.cells, scope), dead_ends=rows_in_scope(weighed.dead_ends, scope)
+    )

@@ -19,10 +19,12 @@ STRETCHES = {"4 to 15 October": date(2011, 10, 4), "22 September to 3 October": 
 CUTS, CUT_DAYS = 3, 4
 KNOWN_PEOPLE = 3
 TOP = 10
+BODIES = {"any word": {}, "fuzziness AUTO": {"fuzziness": "AUTO"}, "operator and": {"operator": "and"}}
+KIT, RECIPE = "es_rank", "BM25 + this query's clicks"
 
 
-def body_for(query):
-    return {"query": {"multi_match": {"query": query, "fields": ["title^2", "text"]}}, "_source": False}
+def body_for(query, options):
+    return {"query": {"multi_match": {"query": query, "fields": ["title^2", "text"], **options}}, "_source": False}
 
 
 def read(path):
@@ -40,8 +42,8 @@ def load(client, products):
     helpers.bulk(client, documents, refresh=True)
 
 
-def scores_of(client, query, size):
-    hits = client.search(index=INDEX, body=body_for(query) | {"size": size})["hits"]["hits"]
+def scores_of(client, body, size):
+    hits = client.search(index=INDEX, body=body | {"size": size})["hits"]["hits"]
     return {hit["_id"]: hit["_score"] for hit in hits}
 
 
@@ -49,8 +51,8 @@ def best(scores):
     return sorted(scores, key=scores.get, reverse=True)[:TOP]
 
 
-def reciprocal_ranks(client, products, clicks, scores, cut, folder):
-    """For each ranking, those of the clicks on known queries, and of all clicks."""
+def outcomes(client, products, clicks, options, scores, cut, folder):
+    """For each ranking and later click: whether its query is known, its reciprocal rank, and whether it found none."""
     # A shop's own engine could have shown no product that the body does not match.
     earlier = [each for each in clicks if each["timestamp"] < str(cut) and each["doc_id"] in scores[each["query"]]]
     later = [each for each in clicks if str(cut) <= each["timestamp"] < str(cut + timedelta(CUT_DAYS))]
@@ -70,13 +72,19 @@ def reciprocal_ranks(client, products, clicks, scores, cut, folder):
         writer.writerows(earlier)
     load(client, products)
     es_rank.update(client, INDEX, log, config=es_rank.Config())
-    ranker, found = es_rank.Ranker(client, INDEX), defaultdict(lambda: ([], []))
+    ranker, found = es_rank.Ranker(client, INDEX), defaultdict(list)
+
+    def ranked(query, options, person):
+        page = ranker.search(body_for(query, options), query=query, session_id=person)
+        assert page.ranked
+        return [hit["_id"] for hit in page.hits]
+
     for click in later:
         query, own = click["query"], scores[click["query"]]
-        page = ranker.search(body_for(query), query=query, session_id=click["user_id"])
         rankings = {
-            "es_rank": [hit["_id"] for hit in page.hits],
-            "BM25 + this query's clicks": best({key: score + by_pair[query, key] for key, score in own.items()}),
+            KIT: ranked(query, options | {"_name": "es_rank"}, click["user_id"]),
+            "es_rank, with no mark": ranked(query, options, click["user_id"]),
+            RECIPE: best({key: score + by_pair[query, key] for key, score in own.items()}),
             "BM25 × log10(2 + clicks)": best(
                 {key: score * np.log10(2 + by_product[key]) for key, score in own.items()}
             ),
@@ -84,11 +92,21 @@ def reciprocal_ranks(client, products, clicks, scores, cut, folder):
         }
         for name, ranking in rankings.items():
             value = 1 / (1 + ranking.index(click["doc_id"])) if click["doc_id"] in ranking else 0
-            known, every = found[name]
-            every.append(value)
-            if len(people[query]) >= KNOWN_PEOPLE:
-                known.append(value)
+            found[name].append((len(people[query]) >= KNOWN_PEOPLE, value, not ranking))
     return found
+
+
+def print_table(title, runs):
+    means = {}
+    for name in runs[0]:
+        is_known, values, is_empty = np.array([each for run in runs for each in run[name]]).T
+        means[name] = np.array(
+            [values.mean(), values[is_known > 0].mean(), values[is_known == 0].mean(), is_empty.mean()]
+        )
+    common.print_header(f"MRR@10, {title}", "All", "Known", "Rare", "Empty pages")
+    for name, (*mrrs, empty) in means.items():
+        common.print_row(name, *(f"{each:.4f}" for each in mrrs), f"{empty:.2%}")
+    common.print_row("es_rank against adding clicks", *(f"{each:.3f}×" for each in means[KIT] / means[RECIPE]))
 
 
 def main():
@@ -99,15 +117,14 @@ def main():
     products = read(options.data / "xbox/products.csv")
     clicks = [each | {"query": normalise_query(each["query"])} for each in read(options.data / "xbox/clicks.csv")]
     with common.engine(options) as client, tempfile.TemporaryDirectory() as folder:
-        load(client, products)
-        scores = {query: scores_of(client, query, len(products)) for query in {each["query"] for each in clicks}}
-        for stretch, start in STRETCHES.items():
-            cuts = [start + timedelta(number * CUT_DAYS) for number in range(CUTS)]
-            runs = [reciprocal_ranks(client, products, clicks, scores, cut, Path(folder)) for cut in cuts]
-            common.print_header(f"MRR@10, {stretch}", "Known queries", "All")
-            for name in runs[0]:
-                means = [np.mean([value for run in runs for value in run[name][part]]) for part in (0, 1)]
-                common.print_row(name, *(f"{mean:.3f}" for mean in means))
+        for body, how in BODIES.items():
+            load(client, products)
+            queries = {each["query"] for each in clicks}
+            scores = {query: scores_of(client, body_for(query, how), len(products)) for query in queries}
+            for stretch, start in STRETCHES.items():
+                cuts = [start + timedelta(number * CUT_DAYS) for number in range(CUTS)]
+                runs = [outcomes(client, products, clicks, how, scores, cut, Path(folder)) for cut in cuts]
+                print_table(f"{body}, {stretch}", runs)
 
 
 if __name__ == "__main__":

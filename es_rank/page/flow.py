@@ -180,7 +180,9 @@ class PageFlow:
 
     def _list_search(self, kind: Kind, count: int) -> Json:
         depth = min(count, self._boost.model.max_window)
-        return self._aside | self._reader.asking(candidates.search(kind, self._body, depth, self._boost))
+        # Learned matches are never promoted, so these searches are spared them.
+        body = self._body | {"query": self._request.own_query or self._body.get("query")}
+        return self._aside | self._reader.asking(candidates.search(kind, body, depth, self._boost))
 
     def _personalised(self, organic: list[Hit]) -> list[Hit]:
         return personalised(organic, self._personal) if self._personal else organic

@@ -1,13 +1,15 @@
 """A user's search, read once: what it asks for, and how much of the kit it allows."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 from typing import Any
 
 from es_rank.dsl import Json, listed
 from es_rank.scoring import body as bodies
+from es_rank.scoring.boost import Boost
+from es_rank.scoring.marked import with_learned_matches
 from es_rank.stored.model import Model
 
 # Each search with one of these may run inference, or find other neighbours. A `wrapper` may hold any of them.
@@ -38,6 +40,7 @@ class Request:
     size: int
     filter_path: str | list[str] | None = None
     offset: int | None = None  # how many hits the caller says came before this page
+    own_query: Json | None = None  # as the caller wrote it, if `body` has gained learned matches
 
     @classmethod
     def of(cls, given: Any, params: Mapping[str, Any], offset: int | None = None) -> "Request":
@@ -57,6 +60,10 @@ class Request:
         except (TypeError, ValueError):
             start, size = 0, 0  # for the engine to reject
         return cls(body, params, start, size, filter_path, offset)
+
+    def with_learned_matches(self, query: str | None, boost: Boost) -> "Request":
+        body = with_learned_matches(self.body, query, boost)
+        return self if body is self.body else replace(self, body=body, own_query=self.body["query"])
 
     @property
     def end(self) -> int:

@@ -9,11 +9,12 @@ import numpy as np
 
 from es_rank.scoring.query_pop import believed
 from es_rank.scoring.spellings import Spellings, words_of
-from es_rank.stored.lenders import LenderPart, Loan
+from es_rank.stored.lenders import MAX_TEXT_LENGTH, LenderPart, Loan
 from es_rank.stored.model import Fit
 from es_rank.stored.queries import PairEvidence, QueryEvidence
 
 MAX_LENDERS, MIN_LIKENESS, LIKENESS_POWER = 10, 0.18, 6
+MIN_SHARE_OF_LIKEST = 0.6  # of its likeness. Below that, a lender's weight is too small to matter
 # All lenders together are worth this many clicks: on a result or, with no impressions, on the query.
 BORROWED_CLICKS = 5.0
 # They are worth less where their weights add up to less than this,
@@ -44,10 +45,16 @@ class Lenders:
 
     def offers(self, query: str) -> list[Offer]:
         """To a normalised query. The weightiest come first, and those that lend nothing last."""
-        typed, offers = words_of(query), []
-        for place, likeness in self._spellings.nearest(query, MIN_LIKENESS)[: 2 * MAX_LENDERS]:
+        if len(query) > 2 * MAX_TEXT_LENGTH:
+            return []
+        typed, offers, least = words_of(query), [], 0.0
+        for place, likeness in self._spellings.nearest(query, MIN_LIKENESS):
+            if likeness < least:
+                break
             if (loan := Loan.from_json(self._loans[place])).source != query:
                 offers.append(Offer(loan, likeness, self._differ(typed, words_of(self._texts[place]))))
+                if not offers[-1].names_another_thing:
+                    least = max(least, MIN_SHARE_OF_LIKEST * likeness)
         return sorted(offers, key=lambda offer: (offer.names_another_thing, -offer.weight))[:MAX_LENDERS]
 
     def _differ(self, typed: list[str], theirs: list[str]) -> bool:
@@ -62,11 +69,11 @@ class Lenders:
 
 def _lacking(words: list[str], others: list[str]) -> list[str]:
     """Those that `others` do not have, even cut short, or split or joined in another way."""
-    endings = ["".join(others[start:]) for start in range(len(others))]
+    endings = "".join(" " + "".join(others[start:]) for start in range(len(others)))
     return [
         word
         for before, word in pairwise(["", *words])
-        if not any(ending.startswith((word, before + word)) for ending in endings)
+        if f" {word}" not in endings and f" {before}{word}" not in endings
     ]
 
 

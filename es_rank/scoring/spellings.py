@@ -1,28 +1,28 @@
 """Find the known texts that are spelt most like a typed one, in any language.
 
 Likeness is the cosine of TF-IDF vectors over runs of two and three characters, without spaces, punctuation or accents.
+An inverted index picks a few candidates by the typed text's rarest runs, and those are then compared in full.
 """
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-# Candidates come from the typed text's rarest runs, up to this many of their occurrences. That bounds the time.
-MAX_OCCURRENCES = 6000
-CANDIDATES = 50
+# These bound the time that a search takes.
+MAX_OCCURRENCES, CANDIDATES = 2500, 20
+_TEXTS_AT_ONCE = 5000  # which bounds the memory that indexing takes
 
 _BREAK = "\n"  # between texts, and at both ends of each
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_UNSPELT = re.compile("[\u0300-\u036f'\u2019]")  # accents and apostrophes
 _SEPARATORS = re.compile(r"[^\w\n]|_")
 _WORDS = re.compile(r"\d+|[^\W\d_]+")
-_APOSTROPHES = re.compile("['\u2019]")
-# An occurrence is one number: its run's hash above its text's place. Sorted, they are an inverted index.
-_PLACE_BITS, _CHARACTER_BITS = 24, 21
-_PLACE_MASK = np.uint64(2**_PLACE_BITS - 1)
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# An occurrence is one number: the hash of a run, with its text's place in the lowest bits.
+_PLACE_MASK = np.uint64(2**24 - 1)
+_CHARACTER_BITS, _MIXER = 21, np.uint64(0x9E3779B97F4A7C15)
+_LAST_RUN = ~np.uint64(0)  # which no text has, and which ends every binary search
 
 
 class Alike(NamedTuple):
@@ -34,40 +34,54 @@ class Spellings:
     """Of normalised texts, which hold no line break."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        joined, self._count = _plain(_BREAK.join(texts)), len(texts)
-        self.words = frozenset(_WORDS.findall(joined))
-        self._occurrences = _occurrences(joined)
-        runs = self._occurrences >> _PLACE_BITS
-        frequencies = np.diff(np.flatnonzero(_starts_a_group(runs)), append=len(runs))
-        squares = np.repeat(self._idf(frequencies) ** 2, frequencies)
-        self._norms = np.sqrt(np.bincount(_places(self._occurrences), squares, len(texts)))
+        self._texts = texts
+        batches = {first: texts[first : first + _TEXTS_AT_ONCE] for first in range(0, len(texts), _TEXTS_AT_ONCE)}
+        self.words = {word for batch in batches.values() for word in words_of(_BREAK.join(batch))}
+        occurrences = np.concatenate([[_LAST_RUN], *(_occurrences(batch, first) for first, batch in batches.items())])
+        occurrences.sort()
+        # The texts that have each of `_runs` are the `_places` from its start, as many as its frequency.
+        self._places = occurrences[:-1].astype(np.uint32) & np.uint32(_PLACE_MASK)
+        occurrences &= ~_PLACE_MASK
+        self._starts = np.flatnonzero(_differ_from_previous(occurrences))
+        self._runs, self._frequencies = occurrences[self._starts], np.diff(self._starts, append=len(self._places))
+        del occurrences
+        squares = np.zeros(len(texts), np.float32)
+        np.add.at(squares, self._places, np.repeat(self._square(self._frequencies), self._frequencies))
+        self._norms = np.sqrt(squares)
 
     def nearest(self, text: str, at_least: float) -> list[Alike]:
         """The most alike first, and the earlier of two that tie."""
-        runs = _occurrences(_plain(text))
-        starts, ends = self._occurrences.searchsorted([runs, runs | _PLACE_MASK])
-        if not (ends - starts).any():
+        runs = _occurrences([text])
+        found = self._runs.searchsorted(runs).clip(max=len(self._runs) - 1)
+        frequencies = self._frequencies[found] * (self._runs[found] == runs)
+        if not frequencies.any():
             return []
-        squares = self._idf(ends - starts) ** 2
-        places = self._candidates(starts, ends, squares)
-        wanted = runs[:, None] | places.astype(np.uint64)
-        is_shared = self._occurrences.take(self._occurrences.searchsorted(wanted), mode="clip") == wanted
-        cosines = (squares @ is_shared / (self._norms[places] * np.sqrt(squares.sum()))).round(6)
-        order = np.lexsort((places, -cosines))
-        return list(map(Alike, *(each[order][cosines[order] >= at_least].tolist() for each in (places, cosines))))
+        squares = self._square(frequencies)
+        places = self._candidates(self._starts[found], frequencies, squares)
 
-    def _candidates(self, starts: np.ndarray, ends: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        rarest = np.argsort(ends - starts, kind="stable")
-        taken = np.diff(np.cumsum((ends - starts)[rarest]).clip(max=MAX_OCCURRENCES), prepend=0)
-        found = [self._occurrences[start : start + count] for start, count in zip(starts[rarest], taken, strict=True)]
-        places, numbers = np.unique(_places(np.concatenate(found)), return_inverse=True)
+        theirs = _occurrences(self._texts[place] for place in places.tolist())
+        ours = runs.searchsorted(theirs & ~_PLACE_MASK).clip(max=len(runs) - 1)
+        shared = squares[ours] * (runs[ours] == theirs & ~_PLACE_MASK)
+        products = np.bincount((theirs & _PLACE_MASK).astype(int), shared, len(places))
+        cosines = (products / (self._norms[places] * np.sqrt(squares.sum()))).round(5)
+        alike = (Alike(*each) for each in zip(places.tolist(), cosines.tolist(), strict=True) if each[1] >= at_least)
+        return sorted(alike, key=lambda each: (-each.likeness, each.place))
+
+    def _candidates(self, starts: np.ndarray, frequencies: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        rarest = frequencies.argsort(kind="stable")
+        ends = frequencies[rarest].cumsum().clip(max=MAX_OCCURRENCES)
+        taken = np.diff(ends, prepend=0)
+        found = self._places[np.repeat(starts[rarest] - (ends - taken), taken) + np.arange(ends[-1])]
+        places, numbers = np.unique(found, return_inverse=True)
         if len(places) <= CANDIDATES:
             return places
         scores = np.bincount(numbers, np.repeat(squares[rarest], taken)) / self._norms[places]
-        return np.asarray(places[scores >= np.partition(scores, -CANDIDATES)[-CANDIDATES]][: 2 * CANDIDATES])
+        best = np.flatnonzero(scores >= np.partition(scores, -CANDIDATES)[-CANDIDATES])
+        return np.asarray(places[best[np.argsort(-scores[best], kind="stable")[:CANDIDATES]]])
 
-    def _idf(self, frequencies: np.ndarray) -> np.ndarray:
-        return np.asarray(1 + np.log((1 + self._count) / (1 + frequencies)))
+    def _square(self, frequencies: np.ndarray) -> np.ndarray:
+        """Of the weight of a run that so many texts have."""
+        return np.asarray((1 + np.log((1 + len(self._texts)) / (1 + frequencies))) ** 2, np.float32)
 
 
 def words_of(text: str) -> list[str]:
@@ -76,29 +90,25 @@ def words_of(text: str) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    return _APOSTROPHES.sub("", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    return _UNSPELT.sub("", unicodedata.normalize("NFKD", text))
 
 
-def _occurrences(lines: str) -> np.ndarray:
+def _occurrences(texts: Iterable[str], first_place: int = 0) -> np.ndarray:
     """Each once, in order."""
-    packed = _BREAK + _SEPARATORS.sub("", lines) + _BREAK
+    packed = _BREAK + _SEPARATORS.sub("", _plain(_BREAK.join(texts))) + _BREAK
     characters = np.frombuffer(packed.encode("utf-32-le"), np.uint32).astype(np.uint64)
     is_break = characters == ord(_BREAK)
-    places = (np.cumsum(is_break) - 1).astype(np.uint64)
+    places = (is_break.cumsum() - 1 + first_place).astype(np.uint64)
     twos = characters[:-1] << _CHARACTER_BITS | characters[1:]
     threes = twos[:-1] << _CHARACTER_BITS | characters[2:]
     of_twos = (twos * _MIXER & ~_PLACE_MASK | places[:-1])[~(is_break[:-1] & is_break[1:])]
     of_threes = (threes * _MIXER & ~_PLACE_MASK | places[:-2])[~is_break[1:-1]]
     found = np.concatenate([of_twos, of_threes])
     found.sort()
-    return np.asarray(found[_starts_a_group(found)])
+    return np.asarray(found[_differ_from_previous(found)])
 
 
-def _starts_a_group(ordered: np.ndarray) -> np.ndarray:
-    starts = np.ones(len(ordered), bool)
-    starts[1:] = ordered[1:] != ordered[:-1]
-    return starts
-
-
-def _places(occurrences: np.ndarray) -> np.ndarray:
-    return np.asarray(occurrences & _PLACE_MASK, np.int64)
+def _differ_from_previous(values: np.ndarray) -> np.ndarray:
+    differ = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=differ[1:])
+    return differ

@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import threading
-from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -98,7 +97,7 @@ class Searching:
         if (boost := (yield from self.published.boost(model, visit.query, visit.scope))) is None:
             return Reason.MODEL_UNREADABLE
 
-        request = replace(request, body=with_learned_matches(request.body, visit.query, boost))
+        request = request.with_learned_matches(visit.query, boost)
         if not request.is_by_score:  # sorting or counting must find what the ranked page does
             answer = yield from self._plain(request, model, model.id_field, Reason.NOT_BY_SCORE)
             return answer._replace(learned=boost.learned)

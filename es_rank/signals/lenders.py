@@ -4,12 +4,11 @@ from es_rank.config import Config
 from es_rank.signals.decay import REMEMBERED_HALF_LIVES
 from es_rank.signals.privacy import people_to_store_text
 from es_rank.signals.weigh import Weighed
-from es_rank.stored.lenders import Loan
+from es_rank.stored.lenders import MAX_TEXT_LENGTH, Loan
 from es_rank.tables.database import Table
 
 # Every ranker holds them all. The most chosen are kept, since those are the most often misspelt too.
 MAX_LENDERS = 100_000
-MAX_TEXT_LENGTH = 100
 MAX_LENT_RESULTS = 12
 MIN_RESULT_PEOPLE = 2
 # Of those who gave a query up and then succeeded. Fewer may have gone on to something else by chance.

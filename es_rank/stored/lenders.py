@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import orjson
 
+MAX_TEXT_LENGTH = 100
+
 
 class Loan(NamedTuple):
     """The most chosen results of the query `source`, with their evidence over all scopes."""

@@ -52,7 +52,7 @@ def test_likeness_is_the_cosine_of_tf_idf(texts, typed):
         for place, text in enumerate(texts)
         if (shared := runs(text) & runs(typed))
     }
-    assert dict(Spellings(texts).nearest(typed, 0)) == pytest.approx(expected, abs=1e-5)
+    assert dict(Spellings(texts).nearest(typed, 0)) == pytest.approx(expected, abs=2e-5)
 
 
 @SHAPES

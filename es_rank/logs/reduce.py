@@ -16,6 +16,10 @@ from es_rank.logs.ties import tie_clicks, tie_conversions
 from es_rank.stored.days import MS_PER_HOUR
 from es_rank.tables.database import Table
 
+# Beside `person`.
+_EVENT_COLUMNS = "ms, search, session, query, scope, doc_id, position, kinds, version, slot, swapped, propensity"
+_HIT_COLUMNS = "ms, search, session, query, scope, doc_id, position, lacks_ids"
+
 
 @dataclass(frozen=True)
 class Showings(Generic[Handle]):
@@ -55,8 +59,8 @@ class Totals:
 def reduce(rows: Rows, config: Config) -> Reduced:
     """Nothing that it returns needs `rows.events` or `rows.hits` any more."""
     database = rows.events.database
-    events = identify(database, rows.events, rows.hits)
-    showings = to_showings(database, events, rows.hits, number_wording(rows), config)
+    events, hits = identify(database, rows.events, rows.hits)
+    showings = to_showings(database, events, hits, number_wording(rows), config)
     user_ids = database.create(
         "user_ids",
         f"""SELECT person, user_id FROM {rows.events} WHERE person = person_of(user_id)
@@ -65,12 +69,19 @@ def reduce(rows: Rows, config: Config) -> Reduced:
     return Reduced(showings, user_ids, duplicates=_actions_in(events) - _actions_in(showings.rows))
 
 
-def identify(tables: Tables[Handle], events: Handle, hits: Handle) -> Handle:
-    """Events, with what their search's own record adds. The records of empty pages add nothing, which spares joins."""
+def identify(tables: Tables[Handle], events: Handle, hits: Handle) -> tuple[Handle, Handle]:
+    """Events and hits, with one id for each person, and with what a search's own record adds to its events."""
+    logins = tables.create("logins", logs_sql("reduce/logins", events=events, hits=hits))
+    if tables.rows(f"SELECT 1 FROM {logins} LIMIT 1"):
+        events, hits = (
+            tables.view("logged_in", logs_sql("reduce/logged_in", rows=rows, columns=columns, logins=logins))
+            for rows, columns in ((events, _EVENT_COLUMNS), (hits, _HIT_COLUMNS))
+        )
+    # The records of empty pages add nothing, which spares joins.
     adds = tables.rows(f"SELECT 1 FROM {hits} WHERE doc_id IS NOT NULL LIMIT 1") or tables.rows(
         f"SELECT 1 FROM {events} SEMI JOIN (SELECT search AS id FROM {hits}) AS records ON search = id LIMIT 1"
     )
-    return tables.view("identified", logs_sql("reduce/identified", events=events, hits=hits if adds else None))
+    return tables.view("identified", logs_sql("reduce/identified", events=events, hits=hits if adds else None)), hits
 
 
 def to_showings(

@@ -13,7 +13,7 @@ from es_rank.tables.database import Table
 
 # A person's day is a bot's when it passes one of these limits and is far above that day's median clicker's too.
 BOT_LIMITS = {"max_shown": 2000, "max_engaged": 100, "max_repeats": 10, "times_typical": 10}
-# A search follows from a failed one that came no more than this long, and this many queries, before it.
+# A search follows from a failed one that came no more than this long, and this many searches, before it.
 CHAIN_LIMITS = {"retry_ms": 180_000, "max_tries": 3}
 
 

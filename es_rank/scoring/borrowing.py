@@ -1,6 +1,6 @@
 """A query with little history leans on the known queries most like it, until it has evidence of its own."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
@@ -52,19 +52,27 @@ class Lenders:
             if likeness < least:
                 break
             if (loan := Loan.from_json(self._loans[place])).source != query:
-                offers.append(Offer(loan, likeness, self._differ(typed, words_of(self._texts[place]))))
+                offers.append(Offer(loan, likeness, self._differ(typed, _meaning(self._texts[place], loan))))
                 if not offers[-1].names_another_thing:
                     least = max(least, MIN_SHARE_OF_LIKEST * likeness)
         return sorted(offers, key=lambda offer: (offer.names_another_thing, -offer.weight))[:MAX_LENDERS]
 
     def _differ(self, typed: list[str], theirs: list[str]) -> bool:
         """Whether a number or a known word stands in place of one of theirs: 14 for 15, or men's for women's."""
-        own_numbers, their_numbers = (set(filter(str.isdigit, words)) for words in (typed, theirs))
+        own_numbers, their_numbers = (Counter(word for word in words if word[0].isdigit()) for words in (typed, theirs))
         if own_numbers - their_numbers and their_numbers - own_numbers:
             return True
         lacking = _lacking(typed, theirs)
         misspelt = sum(word not in self._spellings.words for word in lacking)
         return len(lacking) > misspelt and len(_lacking(theirs, typed)) > misspelt
+
+
+def _meaning(text: str, loan: Loan) -> list[str]:
+    """A lender's words or, in a chain that only adds to them, those of the narrower query."""
+    words = words_of(text)
+    if loan.source == text or _lacking(words, narrower := words_of(loan.source)):
+        return words
+    return narrower
 
 
 def _lacking(words: list[str], others: list[str]) -> list[str]:

@@ -28,6 +28,10 @@ _PARTS = {
     "boosting": ("positive",),
     "pinned": ("organic",),
 }
+# Within a marked `bool`, those that can hold the typed text.
+_SCORED_PARTS = {kind: tuple(part for part in parts if part != "filter") for kind, parts in _PARTS.items()}
+# Any other kind of clause might be made from what was typed.
+_RULE_KINDS = ("term", "terms", "range", "exists", "ids", "match_all", "geo_distance", "rank_feature")
 _OPTIONAL_PARTS = ("should", "queries")
 _STRICTNESS = ("operator", "default_operator", "minimum_should_match", "fuzziness")
 _EXCLUSION = re.compile(r"(^|[\s(+|])-\S")
@@ -38,16 +42,20 @@ def has_mark(body: Json) -> bool:
 
 
 def typed_text(body: Json) -> str | None:
-    """None if there is no mark, or if the marked text clauses disagree."""
-    texts = {text for clause in _marked_in(body.get("query")) for text in _texts_in(clause)}
-    return texts.pop() if len(texts) == 1 else None
+    """None if there is no mark, or if the marked clauses hold more than one text."""
+    leaves = [leaf for clause in _marked_in(body.get("query")) for leaf in _typed_leaves(clause)]
+    texts = {text for leaf in leaves if (text := _text_of(leaf)) is not None}
+    if len(texts) != 1:
+        return None
+    text = texts.pop()
+    return text if all(_mentions(leaf, text) for leaf in leaves) else None
 
 
 def with_learned_matches(body: Json, query: str | None, boost: Boost) -> Json:
     """The very same body if it gains nothing."""
     if not boost.learned or not has_mark(body):
         return body
-    groups, numbers = defaultdict(list), itertools.count()
+    groups, numbers, typed = defaultdict(list), itertools.count(), _typed_texts(body, query)
     for key, source, share in boost.learned:
         groups[source, share].append(key)
 
@@ -55,7 +63,6 @@ def with_learned_matches(body: Json, query: str | None, boost: Boost) -> Json:
         """`choice` is the outermost clause that may match without this one. Its matches keep their scores."""
         if not _is_marked(clause):
             return _with_parts(clause, lambda part, each: widened(each, choice or (part in _OPTIONAL_PARTS and clause)))
-        typed = _typed_among(_texts_in(clause), query)
         copies = []
         for (source, share), keys in groups.items():
             copy = _matching_anything(clause, typed, source)
@@ -109,36 +116,56 @@ def _with_parts(clause: Any, changed: Callable[[str, Any], Any]) -> Any:
     return {kind: {**options, **parts}} if parts else clause
 
 
-def _typed_parts(options: Mapping[str, Any]) -> tuple[str, ...]:
-    """Of a marked `bool`. Where it requires several texts, any of them may be a rule, so they all still hold."""
-    required = [each for each in listed(options.get("must")) if _texts_in(each)]
-    return ("should",) if len(required) > 1 else ("must", "should")
-
-
-def _texts_in(clause: Any) -> list[str]:
+def _typed_parts(clause: Any) -> tuple[str, ...]:
+    """Where a `bool` requires several texts, any of them may be a rule, so they all still hold."""
     kind, options = _kind_and_options(clause)
-    if kind == "bool":
-        return [
-            text for part in _typed_parts(options) for each in listed(options.get(part)) for text in _texts_in(each)
-        ]
-    return [str(options["query"])] if kind in _TEXT_KINDS and "query" in options else []
+    if kind == "bool" and sum(map(_may_be_typed, listed(options.get("must")))) > 1:
+        return ("should",)
+    return _SCORED_PARTS.get(kind, ())
 
 
-def _typed_among(texts: list[str], query: str | None) -> set[str]:
-    """Where a marked `bool` has several texts, the others are not the person's, and still hold."""
-    if len(set(texts)) == 1:
-        return set(texts)
-    return {text for text in texts if normalise_query(text) == normalise_query(query)}
+def _may_be_typed(clause: Any) -> bool:
+    kind, options = _kind_and_options(clause)
+    if not (parts := _SCORED_PARTS.get(kind)):
+        return kind not in _RULE_KINDS
+    return any(_may_be_typed(each) for part in parts for each in listed(options.get(part)))
+
+
+def _typed_leaves(clause: Any) -> list[Any]:
+    """The simple clauses within a marked one that may hold what was typed."""
+    kind, options = _kind_and_options(clause)
+    if not (parts := _typed_parts(clause)):
+        return [] if kind in _RULE_KINDS else [clause]
+    return [leaf for part in parts for each in listed(options.get(part)) for leaf in _typed_leaves(each)]
+
+
+def _text_of(clause: Any) -> str | None:
+    kind, options = _kind_and_options(clause)
+    return str(options["query"]) if kind in _TEXT_KINDS and "query" in options else None
+
+
+def _mentions(part: Any, text: str) -> bool:
+    if isinstance(part, Mapping | list | tuple):
+        return any(_mentions(each, text) for each in (part.values() if isinstance(part, Mapping) else part))
+    return normalise_query(str(part)) == normalise_query(text)
+
+
+def _typed_texts(body: Json, query: str | None) -> set[str]:
+    """A text that is not the query may be a rule, and still holds, unless it is marked itself and has no rival."""
+    marked = list(_marked_in(body.get("query")))
+    if len(stated := set(map(_text_of, marked))) == 1 and (text := stated.pop()) is not None:
+        return {text}
+    texts = {_text_of(leaf) for clause in marked for leaf in _typed_leaves(clause)}
+    return {text for text in texts if text is not None and normalise_query(text) == normalise_query(query)}
 
 
 def _matching_anything(clause: Any, typed: set[str], source: str) -> Any:
     kind, options = _kind_and_options(clause)
-    if kind == "bool":
-        parts = _typed_parts(options)
+    if parts := _typed_parts(clause):
         return _with_parts(
             clause, lambda part, each: _matching_anything(each, typed, source) if part in parts else each
         )
-    if kind not in _TEXT_KINDS or str(options.get("query")) not in typed:
+    if _text_of(clause) not in typed:
         return clause
     relaxed = without(options, *_STRICTNESS) | {"query": source, "lenient": True}
     if kind == "simple_query_string":

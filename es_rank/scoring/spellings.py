@@ -18,7 +18,11 @@ _TEXTS_AT_ONCE = 5000  # which bounds the memory that indexing takes
 _BREAK = "\n"  # between texts, and at both ends of each
 _UNSPELT = re.compile("[\u0300-\u036f'\u2019]")  # accents and apostrophes
 _SEPARATORS = re.compile(r"[^\w\n]|_")
-_WORDS = re.compile(r"\d+|[^\W\d_]+")
+_HAN = "\u3400-\u9fff"
+# Numbers, spelt words, and each overlapping pair of Chinese characters or one that stands alone.
+_WORDS = re.compile(
+    rf"(\d+(?:\.\d+)*|[^\W\d_{_HAN}]+)|(?=([{_HAN}]{{2}}|(?<![{_HAN}])[{_HAN}]))[{_HAN}]",
+)
 # An occurrence is one number: the hash of a run, with its text's place in the lowest bits.
 _PLACE_MASK = np.uint64(2**24 - 1)
 _CHARACTER_BITS, _MIXER = 21, np.uint64(0x9E3779B97F4A7C15)
@@ -85,8 +89,7 @@ class Spellings:
 
 
 def words_of(text: str) -> list[str]:
-    """A number is a word of its own."""
-    return _WORDS.findall(_plain(text))
+    return [spelt or chinese for spelt, chinese in _WORDS.findall(_plain(text).replace(",", "."))]
 
 
 def _plain(text: str) -> str:

@@ -5,6 +5,8 @@ stage can replace another's.
 """
 
 import itertools
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -139,6 +141,9 @@ class Database:
     def arrays(self, sql: str, *parameters: Any) -> dict[str, np.ndarray]:
         return {name: np.asarray(column) for name, column in self.execute(sql, *parameters).fetchnumpy().items()}
 
+    def interrupt(self) -> None:
+        self._connection.interrupt()
+
     def close(self) -> None:
         self._connection.close()
 
@@ -153,7 +158,8 @@ def scratch_database() -> Iterator[Database]:
     with scratch_folder() as folder:
         database = Database(folder)
         try:
-            yield database
+            with _stopping_at_once(database):
+                yield database
         except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
             cause = str(error).splitlines()[0]
             raise LogError(f"{cause}. Point TMPDIR at a larger disk, or roll the logs up by day.") from error
@@ -163,3 +169,22 @@ def scratch_database() -> Iterator[Database]:
             raise
         finally:
             database.close()
+
+
+@contextmanager
+def _stopping_at_once(database: Database) -> Iterator[None]:
+    """After Ctrl-C, DuckDB waits for its other threads to finish their work, unless it is told to stop them."""
+
+    def stop(*_: object) -> None:
+        database.interrupt()
+        raise KeyboardInterrupt
+
+    in_reach = signal.valid_signals() if threading.current_thread() is threading.main_thread() else ()
+    stops = [each for each in in_reach if signal.getsignal(each) is signal.default_int_handler]
+    for each in stops:
+        signal.signal(each, stop)
+    try:
+        yield
+    finally:
+        for each in stops:
+            signal.signal(each, signal.default_int_handler)

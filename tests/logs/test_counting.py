@@ -183,6 +183,6 @@ def test_one_database_counts_many_times_silently_and_keeps_only_the_results(tmp_
     with scratch_database() as database, caplog.at_level("INFO", "es_rank"):
         first, second = (count_files(database, find([path]), Config()) for path in (dated, undated))
         assert (first.period(), second.period()) == (("2026-03-19", "2026-03-20"), (None, None))
-        results = {table.name for each in (first, second) for table in (each.daily, each.person_clicks)}
+        results = {table.name for each in (first, second) for table in (each.daily, each.dead_ends, each.person_clicks)}
         assert {name for (name,) in database.rows("SHOW TABLES")} == results
     assert not caplog.records

@@ -186,7 +186,7 @@ UBI = {
 def test_ubi_in_every_form(tmp_path, name):
     noise = [
         {"index": {"_index": "ubi_events"}},
-        {"action_name": "search", "event_attributes": None, "timestamp": 1},
+        {"action_name": "page_exit", "event_attributes": None, "timestamp": 1},
     ]
     queries, events = (
         write_jsonl(tmp_path / "queries", UBI[name][:40]),
@@ -358,5 +358,6 @@ def test_every_count_in_the_public_ubi_sample_is_explained(shared_data):
     assert (found.carts, found.purchases) == tuple(len(set(each)) for each in conversions)
     assert found.clicks_without_impression == len(set(clicks) - set(events) - listed)
     assert found.duplicates == sum(len(each) - len(set(each)) for each in (events, clicks, *conversions))
-    assert sum(found.other_actions.values()) + sum(map(len, (events, clicks, *conversions))) == 3448
+    searches = [each for each in records if each.get("action_name") == "search"]
+    assert sum(found.other_actions.values()) + sum(map(len, (events, clicks, searches, *conversions))) == 3448
     assert found.files[0].position_bases == [0, 1]

@@ -186,7 +186,8 @@ def test_the_columns_of_a_rollup_are_those_of_format_2(tmp_path):
     stored = pq.read_table(*rolled(tmp_path, ROWS))
     assert " ".join(stored.column_names) == (
         "date query scope doc_id position version slot swapped searched impressions engaged_impressions clicks carts "
-        "purchases propensity viewer_bits clicker_bits buyer_bits first_ms last_ms hour_rows shown_actions "
-        "searched_actions events events_before sample sample_below sample_hashing es_rank_rollup"
+        "purchases propensity viewer_bits clicker_bits buyer_bits next_query is_empty searches first_ms last_ms "
+        "hour_rows shown_actions searched_actions events events_before sample sample_below sample_hashing "
+        "es_rank_rollup"
     )
     assert set(stored["es_rank_rollup"].to_pylist()) == {2}

@@ -12,6 +12,7 @@ from es_rank.local.install import installed
 from tests.logs.test_counting import ATTACKS
 from tests.logs.test_reading import CLICKS, ROWS, UBI, plugin_records, ubi_event
 from tests.logs.test_visits import RESORTED, SCOPED, SWAPPED, as_table
+from tests.signals.test_borrowing import retried
 from tests.support.logs import counted, event, searches, write_csv, write_jsonl
 from tests.support.nodes import QUICK_JVM
 
@@ -50,11 +51,13 @@ def test_two_executors_give_the_counts_that_one_machine_does(spark, tmp_path):
     ]
     rows += [event(None, "7", "purchase", user=f"user-2026-03-18-{n}", time="2026-03-19T01:00:00Z") for n in range(9)]
     rows += SWAPPED + [row | {"search_id": "reused", "user_id": "r"} for row in SCOPED]
+    rows += [row for n in range(3) for row in retried(f"p{n}", "mw3", "modern warfare 3", "7")]
     rows = as_table(rows + [row | {"search_id": None, "user_id": "n"} for row in RESORTED])
     logs = tmp_path / "logs"
     logs.mkdir()
     write_csv(logs / "a.csv", rows[::2] + rows[:50])
     write_csv(logs / "b.csv", rows[1::2])
+    write_csv(logs / "c.csv", [event(f"in{user}", "7", user=user) | {"session_id": "guest"} for user in ("", "ann")])
     write_jsonl(logs / "queries.jsonl", UBI["query_response_hit_ids"][:40])
     write_jsonl(logs / "events.jsonl", UBI["query_response_hit_ids"][40:])
 
@@ -65,11 +68,17 @@ def test_two_executors_give_the_counts_that_one_machine_does(spark, tmp_path):
     assert counted(there.output) == counted(there.output, here.output) == counted(there.output, logs) == counted(logs)
     searched = [
         sorted(
-            map(str, pq.read_table(each.output, filters=[[("searched", "=", True)], [("events", ">", 0)]]).to_pylist())
+            map(
+                str,
+                pq.read_table(
+                    each.output, filters=[[("searched", "=", True)], [("events", ">", 0)], [("searches", ">", 0)]]
+                ).to_pylist(),
+            )
         )
         for each in (here, there)
     ]
     assert searched[0] == searched[1]
+    assert "'next_query': 'modern warfare 3'" in str(searched[1])
     assert (there.rows, there.first_day, there.last_day) == (here.rows, here.first_day, here.last_day)
     assert len(spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) == 3  # with the driver
 

@@ -23,6 +23,7 @@ DOCUMENTS = {
     for n, (key, source) in enumerate((GAMES | OTHERS).items())
 }
 CHOSEN = {"d0", "d1", "d2", "d3"}
+PHRASE = {"match_phrase": {"title": "batlefeild"}}
 LOG = visits({"d0": 0.5, "d1": 0.5, "d2": 0.4, "d3": 0.4, "d4": 0, "d5": 0}, [1, 2], 200, query="battlefield")
 
 
@@ -53,6 +54,8 @@ def shop(module_shop, client):
         {"multi_match": {"query": "batlefeild", "fields": ["title^2", "owner"], "type": "phrase", **MARK}},
         {"simple_query_string": {"query": "batlefeild", "default_operator": "and", **MARK}},
         {"bool": {"should": [typed("batlefeild"), {"match": {"owner": "batlefeild"}}], **MARK}},
+        {"bool": {"must": [{"dis_max": {"queries": [typed("batlefeild")]}}, {"exists": {"field": "price"}}], **MARK}},
+        {"bool": {"should": [{"function_score": {"query": typed("batlefeild")}}, PHRASE], **MARK}},
         {"function_score": {"query": {"bool": {"must": [marked("batlefeild")]}}, "weight": 3}},
     ],
 )
@@ -139,6 +142,30 @@ def test_every_other_clause_and_filter_still_holds(shop, rules, text, occurrence
     # A marked bool that requires two texts cannot say which was typed, and gains nothing.
     is_unclear = any("match" in rule and (how, where) == ("must", "inside") for (rule, _), how, where in rules)
     assert learned(page) == (set() if is_unclear else CHOSEN & allowed)
+
+
+@pytest.mark.parametrize("query", ["battlefield", None])
+@pytest.mark.parametrize("occurrence", ["must", "should"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        {"match_phrase": {"title": "battlefield"}},
+        {"query_string": {"query": "battlefield"}},
+        {"dis_max": {"queries": [typed("battlefield")]}},
+        {"function_score": {"query": typed("battlefield")}},
+    ],
+)
+def test_a_rule_is_never_taken_for_the_typed_text(shop, text, occurrence, query):
+    parts = {"must": [{"match": {"owner": "acme"}}], "should": []}
+    parts[occurrence].append(text)
+    page = shop.ranker().search({"query": {"bool": parts | MARK}}, query=query)
+    assert {hit["_source"]["owner"] for hit in page.hits} == {"acme"}
+    assert {each["query"] for each in page.events} == {query}
+
+
+def test_of_two_marked_texts_only_the_query_gains_matches(shop):
+    body = {"query": {"bool": {"must": [marked("batlefeild"), marked("edition")]}}}
+    assert learned(shop.ranker().search(body, query="batlefeild")) == {"d1", "d2"}
 
 
 def test_an_alias_filter_still_holds(new_shop, client):

@@ -145,7 +145,7 @@ def test_a_reply_that_timed_out_proves_nothing(shop, proxy):
         assert (page.reason, page.response["timed_out"]) == ("timed_out", False)
 
 
-def test_a_cold_start_reads_the_model_and_each_query_once(shop, proxy):
+def test_a_cold_start_reads_the_model_its_lenders_and_each_query_once(shop, proxy):
     def reads():
         return sum(shop.side in request.path for request in proxy.requests)
 
@@ -153,14 +153,14 @@ def test_a_cold_start_reads_the_model_and_each_query_once(shop, proxy):
     ranker = shop.ranker(proxy.client(pool_maxsize=16))
     with ThreadPoolExecutor(16) as pool:
         bodies = list(pool.map(lambda _: ranker.rewrite(SHOES, query="shoes"), range(16)))
-    assert (reads(), bodies) == (2, [shop.ranker().rewrite(SHOES, query="shoes")] * 16)
+    assert (reads(), bodies) == (3, [shop.ranker().rewrite(SHOES, query="shoes")] * 16)
 
     async def start():
         async with AsyncOpenSearch(proxy.url) as client:
             cold = AsyncRanker(client, shop.name)
             return await asyncio.gather(*(cold.rewrite(SHOES, query="shoes") for _ in range(16)))
 
-    assert (asyncio.run(start()), reads()) == (bodies, 4)
+    assert (asyncio.run(start()), reads()) == (bodies, 6)
 
 
 @pytest.mark.parametrize("kind", ["long queries", "much evidence"])
@@ -178,9 +178,9 @@ def test_the_cache_is_bounded_in_bytes(shop, client, monkeypatch, kind):
         transport = client.transport
 
         def get(self, id, _source_includes=None, **_):
-            return {
-                "_source": stored[id] if id == "model" else {_source_includes: kind == "much evidence" and evidence}
-            }
+            if _source_includes is None:
+                return {"_source": stored[id]}
+            return {"_source": {_source_includes: evidence} if kind == "much evidence" else {}}
 
     ranker = type(shop.ranker())(Replaying(), shop.name, Config())
     ranker.rewrite(SHOES, query="first")

@@ -87,6 +87,14 @@ def test_another_number_or_known_word_is_no_misspelling(tmp_path):
     assert (matches(learned, "iphone14 pro")[0], matches(learned, "womens trial shoes")[0]) == ("d1", "d2")
 
 
+def test_nor_is_it_in_chinese_or_where_numbers_repeat(tmp_path):
+    known = {"女士运动鞋": "d1", "男士皮鞋": "d2", "2 tb ssd ps4": "d3", "cable 1.5m": "d4"}
+    learned = learned_from(written(tmp_path, *(favouring(doc_id, query) for query, doc_id in known.items())))
+    assert "d1" not in matches(learned, "男士运动鞋")
+    assert matches(learned, "4 tb ssd ps4") == matches(learned, "cable 5m") == []
+    assert [matches(learned, each)[0] for each in ("女土运动鞋", "女士 运动鞋子", "cable 1,5 m")] == ["d1", "d1", "d4"]
+
+
 def at(second, age=1):
     return f"{date_at(age)}T10:{second // 60:02}:{second % 60:02}Z"
 
@@ -112,6 +120,44 @@ def test_several_people_who_soon_try_again_make_a_chain(tmp_path, shown, people,
     es_rank.rollup(logs, tmp_path / "rollup.parquet")
     for again in ([tmp_path / "rollup.parquet"], [tmp_path / "rollup.parquet", *logs]):
         assert learned_from(again).lenders.offers("mw3") == learned.lenders.offers("mw3")
+
+
+def test_a_chain_that_narrows_a_query_lends_nothing_to_another_narrowing(tmp_path):
+    rows = [row for n in range(5) for row in retried(f"p{n}", "iphone", "iphone 14", "d7", shown="d0")]
+    learned = learned_from([write_csv(tmp_path / "log.csv", rows), *written(tmp_path, favouring("d7", "iphone 14"))])
+    assert (matches(learned, "iphone")[0], matches(learned, "iphone 15")) == ("d7", [])
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([("grand theft", 0, False), ("mw3", 600, False), ("grand theft", 630, True)], ["d7"]),
+        ([("mw3", 0, False), ("grand theft", 30, True), ("mw3", 900, False)], ["d7"]),
+        ([("mw3", 0, False), ("grand theft", 30, False), ("grand theft", 3000, True)], []),
+    ],
+)
+def test_a_chain_is_timed_by_its_own_two_searches(tmp_path, steps, expected):
+    rows = [
+        event(f"{n}-{second}", "d7", action, user=f"p{n}", query=query, time=at(second))
+        for n in range(6)
+        for query, second, clicked in steps
+        for action in ("impression", "click")[: 1 + clicked]
+    ]
+    learned = learned_from([write_csv(tmp_path / "log.csv", rows)])
+    assert [key for offer in learned.lenders.offers("mw3") for key in offer.loan.ids] == expected
+
+
+def test_a_guest_who_logs_in_is_one_person(tmp_path):
+    rows = [
+        event(f"{session}-{user}", "d7", action, user=user, query="john doe rehab", time=at(0))
+        | {"session_id": session}
+        for session in "ab"
+        for user in ("", "john")
+        for action in ("impression", "click")
+    ]
+    logs = [write_csv(tmp_path / "log.csv", rows), *written(tmp_path, favouring("d1", "shoes"))]
+    assert es_rank.check(logs[0]).people == 1
+    assert learned_from(logs, min_people=1).lenders.offers("john doe") == []
 
 
 def test_one_person_who_tries_again_and_again_makes_no_chain(tmp_path):

@@ -88,7 +88,8 @@ def test_a_file_that_arrives_during_removal_fails_nothing_and_goes_with_the_next
     assert not list(temporary.iterdir())
 
 
-def test_ctrl_c_during_a_query_is_an_interrupt():
+@pytest.mark.parametrize("attempt", range(4))  # which thread takes the work is chance
+def test_ctrl_c_during_a_query_is_an_interrupt(attempt):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt), scratch_database() as database:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     StrictBool,
@@ -22,10 +23,11 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Cap = Annotated[float, Field(ge=0, le=100, strict=True)]
 Positive = Annotated[float, Field(gt=0, le=1e9, strict=True)]
 FieldName = Annotated[str, Field(min_length=1)]
+FieldNames = Annotated[tuple[FieldName, ...], Field(min_length=1)]
 Action = Literal["impression", "click", "add_to_cart", "purchase", "search", "ignore"]
 Column = Literal[
     "timestamp", "search_id", "query", "doc_id", "position", "action", "clicked",
-    "impressions", "clicks", "user_id", "session_id", "model_version", "slot", "scope", "swapped", "propensity",
+    "impressions", "clicks", "user_id", "session_id", "model_version", "slot", "scope", "swapped", "propensity", "list",
 ]  # fmt: skip
 
 
@@ -40,6 +42,13 @@ def _unnamed(part: Any) -> Any:
     if isinstance(part, dict):
         return {key: _unnamed(value) for key, value in part.items() if key != "_name"}
     return list(map(_unnamed, part)) if isinstance(part, list) else part
+
+
+def _dated(columns: Any) -> Any:
+    """Files of counts call their timestamp `date`."""
+    if not isinstance(columns, Mapping):
+        return columns
+    return {"timestamp" if ours == "date" else ours: theirs for ours, theirs in columns.items()}
 
 
 Filter = Annotated[dict[str, Any], AfterValidator(_unnamed)]
@@ -110,8 +119,9 @@ class Config(BaseModel):
     min_people: Annotated[int, Field(ge=1, le=20, strict=True)] = 3
 
     # The logs
-    columns: dict[Column, FieldName] = {}
+    columns: Annotated[dict[Column, FieldName | FieldNames], BeforeValidator(_dated)] = {}
     actions: dict[str, Action] = {}
+    search_lists: FieldNames | None = None
     day_first: StrictBool | None = None
 
     def __init__(self, /, **settings: Any) -> None:
@@ -119,6 +129,10 @@ class Config(BaseModel):
             super().__init__(**settings)
         except ValidationError as error:
             raise ConfigError(" ".join(_explain(problem) for problem in error.errors())) from None
+
+    @property
+    def column_names(self) -> dict[str, list[str]]:
+        return {ours: [theirs] if isinstance(theirs, str) else list(theirs) for ours, theirs in self.columns.items()}
 
     @classmethod
     def load(cls, path: str | Path) -> "Config":

@@ -37,6 +37,7 @@ class Contents:
     # A row for each document: _index, _id, _routing, _version, _seq_no, doc_id, category, created, interests, its
     # values, and has_format_1.
     documents: Table
+    aliases: Table  # the doc_id under which a `logged` id counts, for those that have another or several
     scanned: Table  # the same documents as the engine gave them, for the next run to start from
 
     def catalogue(self) -> Catalogue:
@@ -49,7 +50,8 @@ class Contents:
 
     def unknown_ids(self) -> UnknownIds:
         ((missing, examples),) = self.ids.database.rows(
-            f"SELECT count(*), min(doc_id, 3) FROM {self.ids} ANTI JOIN {self.documents} USING (doc_id)"
+            f"""SELECT count(*), min(ids.doc_id, 3) FROM {self.ids} ids
+                ANTI JOIN {self.documents} USING (doc_id) ANTI JOIN {self.aliases} ON logged = ids.doc_id"""
         )
         return UnknownIds(missing, self.ids.count(), examples or [])
 
@@ -75,14 +77,28 @@ def read_contents(target: Target, ids: Table, earlier_scan: pa.Table | None = No
         spool_documents(target, _lookup_scans(target, ids, spooled), folder / "documents-looked-up")
 
     scanned = database.derive("catalogue/scanned", files=spooled)
-    documents = database.derive(
-        "catalogue/documents",
+    named = database.derive(
+        "catalogue/named",
         scanned=scanned,
         ids=ids,
         has_id_field=target.id_field is not None,
+        is_integer=bool(target.id_ranges),
+        is_normalised=any("normalizer" in mapping for mapping in target.id_mappings),
+    )
+    aliases = database.create(
+        "aliases",
+        f"""SELECT DISTINCT logged, doc_id FROM {named}
+            WHERE logged IN (SELECT logged FROM {named} WHERE logged <> doc_id)""",
+    )
+    documents = database.derive(
+        "catalogue/documents",
+        scanned=scanned,
+        named=named,
+        has_id_field=target.id_field is not None,
         interest_prefixes=[interest_name(field, "") for field in target.interest_fields],
     )
-    return Contents(target, ids, documents, scanned)
+    database.drop(named)
+    return Contents(target, ids, documents, aliases, scanned)
 
 
 def _sliced(target: Target, scans: list[Scan]) -> list[Scan]:

@@ -39,6 +39,15 @@ class Target:
         return not self.id_field and len(self.indices) == 1
 
     @property
+    def id_mappings(self) -> list[Json]:
+        return [index.fields.get(self.id_field or "", {}) for index in self.indices]
+
+    @property
+    def id_ranges(self) -> list[range]:
+        """Of an `id_field` that holds integers."""
+        return [INTEGER_RANGES[each["type"]] for each in self.id_mappings if each.get("type") in INTEGER_RANGES]
+
+    @property
     def max_window(self) -> int:
         return min(index.max_window for index in self.indices)
 
@@ -65,10 +74,11 @@ class Target:
 
 def lookups(target: Target, ids: list[str]) -> Iterator[Json]:
     """Filters that together find the documents with these logged ids."""
-    types = {index.fields.get(target.id_field or "", {}).get("type") for index in target.indices}
-    for kind in types & INTEGER_RANGES.keys():
+    for limits in target.id_ranges:
         # One id that the field could not hold would fail the whole request.
-        ids = [each for each in ids if re.fullmatch(r"-?[0-9]{1,20}", each) and int(each) in INTEGER_RANGES[str(kind)]]
+        ids = [each for each in ids if re.fullmatch(r"-?[0-9]{1,20}", each) and int(each) in limits]
+    if not target.id_ranges:  # an indexer's ids may have passed through floats
+        ids = sorted({*ids, *(f"{each}.0" for each in ids if each.isdecimal())})
     return (with_ids(target.id_field, chunk) for chunk in chunks(target, ids))
 
 

@@ -21,6 +21,14 @@ def in_logs(counts: Counts) -> Iterator[Finding]:
             'Under [actions], map each to a known action or to "ignore".',
             f"They are {some_of(names)}.",
         )
+    # Other lists are usual. They are a fault where they seem to hold the search results too.
+    if read.other_lists and not (counted.impressions and counted.clicks):
+        names = [f"{name} ({count:,})" for name, count in read.other_lists.most_common()]
+        yield Finding(
+            f"Events in lists that are not named like search results, not counted: {read.other_lists.total():,}.",
+            "Name those that are in search_lists.",
+            f"They are {some_of(names)}.",
+        )
     if read.searches_without_ids:
         yield hit_lists_without_ids(read.searches_without_ids)
     if gaps.days_without_queries:

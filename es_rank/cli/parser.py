@@ -7,7 +7,7 @@ from typing import Any
 from es_rank.choices import ESTIMATORS, FORMS, OPENSEARCH_VERSIONS, SIMILARITIES, SIMULATED_USERS
 
 _TEMPLATE = "your search body as JSON, with {{query}} where the query goes"
-_LOGS = "log files, folders or globs, or index:NAME for logs in the cluster"
+_LOGS = "log files, folders or globs, here or at s3://, gs:// or abfs://, or index:NAME for logs in the cluster"
 
 
 def parser() -> argparse.ArgumentParser:

@@ -29,6 +29,8 @@ class CheckResult(Totals):
     queries: int
     documents: int
     other_actions: dict[str, int]
+    other_lists: dict[str, int]
+    suggestion: str  # settings that would read more of the logs, as TOML
     examination: list[float]
     examination_low: list[float] | None
     examination_high: list[float] | None
@@ -77,6 +79,8 @@ def check(
         queries=queries,
         documents=documents,
         other_actions=dict(sorted(counts.files.other_actions.items())),
+        other_lists=dict(counts.files.other_lists.most_common()),
+        suggestion=counts.files.suggestion,
         examination=examination.curve,
         examination_low=examination.low,
         examination_high=examination.high,

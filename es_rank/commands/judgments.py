@@ -72,7 +72,9 @@ def judgments(
         counts = count(database, logs, config, Engine(client) if client else None)
         request.check_overwrites_no_log(counts)
         scope = logged_scope(counts.daily, scope)
-        weighed = with_cells_in_scope(weigh(counts, config, now), scope)
+        contents = read_contents(target, counts.ids()) if target and request.needs_engine_ids(config) else None
+        by_document = counts.renamed(contents.aliases) if contents else counts
+        weighed = with_cells_in_scope(weigh(by_document, config, now), scope)
 
         shareable = shareable_part(weighed, config)
         result = JudgmentsResult(
@@ -93,7 +95,6 @@ def judgments(
         shown, source = shown_pairs(shareable.cells, weighed), Vectors(database, vectors, target, field)
         estimated = estimate(shown, request, source, config)
         judged = graded(shown, estimated.relevance)
-        contents = read_contents(target, counts.ids()) if target and request.needs_engine_ids(config) else None
         written = forms.write_graded(request, judged, source, contents, has_scopes=shareable.has_scopes)
 
     return replace(

@@ -53,9 +53,9 @@ def report(
     with scratch_database() as database:
         counts = count(database, logs, config, target.engine)
         scope = logged_scope(counts.daily, scope)
-        weighed = weigh(counts, config, now)
-        in_scope = with_cells_in_scope(weighed, scope)
         contents = read_contents(target, counts.ids())
+        weighed = weigh(counts.renamed(contents.aliases), config, now)
+        in_scope = with_cells_in_scope(weighed, scope)
         catalogue = contents.catalogue()
         check_shown(in_scope, catalogue, index)
         signals = fit_signals(weighed, catalogue, config)

@@ -40,9 +40,10 @@ def tune(
 
     with scratch_database() as database:
         counts = count(database, logs, config, target.engine)
-        daily, scope = counts.daily, logged_scope(counts.daily, scope)
+        scope = logged_scope(counts.daily, scope)
         grades = grades_by_logged_id(database, judgments, target, scope) if judgments else {}
-        catalogue = read_contents(target, counts.ids()).catalogue()
+        contents = read_contents(target, counts.ids())
+        daily, catalogue = counts.renamed(contents.aliases).daily, contents.catalogue()
         queries = list(dict.fromkeys(each.query for each in grades)) or commonest_queries(ranked_pages(daily, scope))
         matches = matches_for(target, body, queries)
         # Each of these weighs the counts and fits the signals, once for every half-life that is tried.

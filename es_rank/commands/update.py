@@ -1,7 +1,9 @@
 """`update`: logs in, popularity fields and a published model out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from es_rank.catalogue.contents import UnknownIds, read_contents
 from es_rank.catalogue.target import Target
@@ -11,8 +13,8 @@ from es_rank.config import Config
 from es_rank.engine.bulk import Failure
 from es_rank.log import log
 from es_rank.logs.findings import Finding
-from es_rank.logs.sources import Counts, Logs, count
-from es_rank.publish import guards, storage
+from es_rank.logs.sources import Counts, Logs, count, names_in
+from es_rank.publish import guards, storage, unchanged
 from es_rank.publish.apply import Applied, apply_update, not_applied
 from es_rank.publish.installation import Installation
 from es_rank.publish.plan import UpdatePlan, plan_update
@@ -66,7 +68,8 @@ def update(
     """Rank `index` by the evidence in `logs`: files, folders, globs, or `index:NAME`.
 
     With no `config`, the settings stay as the last update published them.
-    `force` publishes even a feed that looks broken. `max_rate` limits documents written a second.
+    `force` publishes even a feed that looks broken, and reads logs that have not changed.
+    `max_rate` limits documents written a second.
     Raises WriteError, which carries the result, if any write does not land.
     """
     day_number(now)  # a bad date should fail before the logs are read
@@ -74,18 +77,20 @@ def update(
     target = Target.of(client, index, config)
     guards.check_index(target, config, force=force)
 
+    logs, installation = names_in(logs), Installation.read(target)
+    if not dry_run:
+        target.refresh()
+    inputs = None if dry_run else unchanged.inputs_of(logs, config, now, installation)
+    if inputs and not force and (last := unchanged.last_result(inputs, installation)):
+        log.info("The logs, the settings and the index are as the last update left them")
+        return TypeAdapter(UpdateResult).validate_python(last)
+
     with scratch_database() as database:
         counts = count(database, logs, config, target.engine)
-        weighed = weigh(counts, config, now)
-        installation = Installation.read(target)
+        contents = read_contents(target, counts.ids(), storage.earlier_scan(installation))
+        unknown, weighed = contents.unknown_ids(), weigh(counts.renamed(contents.aliases), config, now)
         if not force:
             guards.check_evidence(weighed, installation.state.current)
-
-        if not dry_run:
-            target.refresh()
-        contents = read_contents(target, counts.ids(), storage.earlier_scan(installation))
-        unknown = contents.unknown_ids()
-        if not force:
             guards.check_ids(unknown, counts, target)
 
         log.info("Fitting priors")
@@ -102,9 +107,29 @@ def update(
             *findings.in_ids(unknown, counts, target.id_field),
         ]
         result = _result(counts, weighed, unknown, plan, applied, found, dry_run=dry_run)
+        if inputs and applied.outcome.is_complete:
+            notes = [*applied.notes, *(each.unquoted() for each in found)]
+            unchanged.record(inputs, _repeated(result, notes), _valued(plan, applied), installation)
     if not applied.outcome.is_complete:
         raise WriteError(applied.outcome, result)
     return result
+
+
+def _repeated(result: UpdateResult, notes: list[str]) -> UpdateResult:
+    """What the same update gives when it is run again."""
+    untouched = result.unchanged + result.written
+    return replace(result, written=0, unchanged=untouched, published=False, deleted_meanwhile=0, notes=notes)
+
+
+def _valued(plan: UpdatePlan, applied: Applied) -> int:
+    """How many documents should now have values."""
+    documents, outcome = plan.writes.documents, applied.outcome
+    rows = documents.database.rows(f"SELECT _index, count(lift) FROM {documents} GROUP BY ALL")
+    return (
+        sum(int(count) for index, count in rows if index in plan.writes.ways)
+        - outcome.left_alone
+        - outcome.deleted_meanwhile
+    )
 
 
 def _result(

@@ -15,12 +15,13 @@ _CLOCKS = (
     " %I:%M:%S %p",
     " %I:%M %p",
     " %H:%M:%S.%f",
+    " %I %p",
     " %H:%M:%S%z",
     " %H:%M:%S %z",
 )
 _PLAIN_DATES = (
     "%d.%m.%y", "%d.%m.%Y", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y",
-    "%a, %d %b %Y",
+    "%b %d %Y", "%d/%b/%Y",
 )  # fmt: skip
 
 

@@ -1,24 +1,24 @@
-"""Find log files, and look at their first bytes."""
+"""Find log files, here or in an object store, and bring each to where DuckDB can read it."""
 
 import bz2
 import glob
-import io
 import lzma
+import re
 import shutil
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from urllib.parse import urlsplit
 
-import pyarrow as pa
+from pyarrow import ArrowException, fs
 
 from es_rank.errors import LogError
 
-FIRST_BYTES = 256 * 1024  # from which a layout is worked out
 _LOG_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"}
-_STREAMED = {".gz": "gzip", ".zst": "zstd"}
-_UNPACKED = {".bz2": bz2.BZ2File, ".xz": lzma.LZMAFile}  # DuckDB cannot stream these
+_ARROW_CODECS = {".gz": "gzip", ".zst": "zstd"}
+_PYTHON_CODECS = {".bz2": bz2.BZ2File, ".xz": lzma.LZMAFile}
+_REMOTE = ("s3://", "gs://", "gcs://", "abfs://", "abfss://")
 
 
 @dataclass(frozen=True)
@@ -27,65 +27,81 @@ class LogFile:
     path: Path
     # A file that merely lies in a named folder, such as a licence, may turn out not to be a log.
     optional: bool = False
+    store: fs.FileSystem | None = None  # that holds it, if this machine does not
+    stamp: tuple[int, int] | None = None  # its size and time of change, when it was found
 
-    @property
-    def compression(self) -> str | None:
-        return _STREAMED.get(self.path.suffix.lower())
+    def unpacked(self, scratch: Path) -> Path:
+        """The file itself, if it is here and is not compressed."""
+        suffix, copy = self.path.suffix.lower(), scratch / "unpacked"
+        if not self.store and suffix not in _ARROW_CODECS | _PYTHON_CODECS:
+            return self.path
+        store = self.store or fs.LocalFileSystem()
+        with store.open_input_stream(str(self.path), _ARROW_CODECS.get(suffix)) as stream, copy.open("wb") as target:
+            shutil.copyfileobj(_PYTHON_CODECS[suffix](stream) if suffix in _PYTHON_CODECS else stream, target, 2**22)
+        return copy
 
-    @property
-    def pattern(self) -> str:
-        """The path as DuckDB must be given it."""
-        return glob.escape(str(self.path))
 
-    def first_bytes(self) -> bytes:
-        with pa.input_stream(self.path, compression=self.compression) as stream:
-            return bytes(stream.read(FIRST_BYTES))
-
-    def unpacked(self, scratch: Path) -> "LogFile":
-        if not (opener := _UNPACKED.get(self.path.suffix.lower())):
-            return self
-        return self._copied(opener(self.path), scratch)
-
-    def with_one_line_ending(self, scratch: Path) -> "LogFile":
-        return self._copied(pa.input_stream(self.path, compression=self.compression), scratch)
-
-    def _copied(self, stream: Any, scratch: Path) -> "LogFile":
-        # Latin-1 passes every byte through, and text mode turns each kind of line ending into one.
-        with (
-            io.TextIOWrapper(stream, "latin-1") as source,
-            tempfile.NamedTemporaryFile("w", encoding="latin-1", dir=scratch, delete=False) as copy,
-        ):
-            shutil.copyfileobj(source, copy)
-        return LogFile(self.name, Path(copy.name), self.optional)
+def pattern_of(path: Path) -> str:
+    """The path as DuckDB must be given it."""
+    return glob.escape(str(path))
 
 
 def find(sources: Iterable[str | Path]) -> list[LogFile]:
     """Each file that the paths, folders and globs name, once."""
     found: dict[Path, LogFile] = {}
-    for source in sources:
-        given = Path(source).expanduser()
-        matches = [given] if given.exists() else sorted(map(Path, glob.glob(str(given), recursive=True)))  # noqa: PTH207
-        files = [file for match in matches for file in _within(match)]
+    for source in map(str, sources):
+        files = _remote(source) if source.startswith(_REMOTE) else _local(source)
         if not files:
-            raise LogError(f"No log file at {source}. Give a file, a folder of files or a glob.")
+            raise LogError(f"No log file at {_public(source)}. Give a file, a folder of files or a glob.")
         found |= {file.path: file for file in files}
     return list(found.values())
 
 
-def _within(path: Path) -> list[LogFile]:
-    if not path.is_dir():
-        return [LogFile(str(path), path.resolve())]
-    return [
-        LogFile(str(file), file.resolve(), optional=not _is_named_like_a_log(file))
-        for file in sorted(path.rglob("*"))
-        if file.is_file() and not _is_hidden(file.relative_to(path))
-    ]
+def _local(source: str) -> list[LogFile]:
+    given = Path(source).expanduser()
+    matches = [given] if given.exists() else sorted(map(Path, glob.glob(str(given), recursive=True)))  # noqa: PTH207
+    files = []
+    for match in matches:
+        within = [file for file in sorted(match.rglob("*")) if file.is_file() and not _is_hidden(file, match)]
+        for file in within if match.is_dir() else [match]:
+            status, optional = file.stat(), file != match and not _is_named_like_a_log(file)
+            files.append(LogFile(str(file), file.resolve(), optional, stamp=(status.st_size, status.st_mtime_ns)))
+    return files
+
+
+def _remote(source: str) -> list[LogFile]:
+    """A `*` matches across folders, since a store has none."""
+    try:
+        store, given = fs.FileSystem.from_uri(source)
+        root = given.partition("*")[0].rpartition("/")[0] if "*" in given else given.rstrip("/")
+        infos = [store.get_file_info(root)]
+        if infos[0].type == fs.FileType.Directory:
+            infos = sorted(store.get_file_info(fs.FileSelector(root, recursive=True)), key=lambda info: info.path)
+    except (OSError, ArrowException) as error:
+        cause = str(error).replace(source, _public(source)).rstrip(".")
+        raise LogError(f"Cannot list {_public(source)}: {cause}. Check the path and the credentials.") from None
+    files = []
+    for info in infos:
+        path, is_named = Path(info.path), info.path == root or "*" in given
+        if info.is_file and not _is_hidden(path, Path(root)) and ("*" not in given or _matches(info.path, given)):
+            name, optional = f"{urlsplit(source).scheme}://{info.path}", not (is_named or _is_named_like_a_log(path))
+            files.append(LogFile(name, path, optional, store, (info.size, info.mtime_ns)))
+    return files
+
+
+def _matches(path: str, pattern: str) -> bool:
+    return fnmatchcase(path, pattern.replace("**/", "*"))
+
+
+def _public(source: str) -> str:
+    """Without the keys that a store's address may hold."""
+    return re.sub(r"(?<=://)[^/]*:.*@", "", source).partition("?")[0] if source.startswith(_REMOTE) else source
 
 
 def _is_named_like_a_log(file: Path) -> bool:
     return any(suffix.lower() in _LOG_SUFFIXES for suffix in file.suffixes)
 
 
-def _is_hidden(file: Path) -> bool:
+def _is_hidden(file: Path, folder: Path) -> bool:
     """Which includes what Spark leaves beside its output, such as _SUCCESS."""
-    return any(part.startswith((".", "_")) for part in file.parts)
+    return any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)

@@ -1,6 +1,6 @@
 """The second stage: events as showings. A showing is one document in one search, with all that happened to it.
 
-`identify` and `to_showings` run on Spark too, so their templates keep to plain SQL.
+`to_showings` runs on Spark too, so its templates keep to plain SQL.
 """
 
 import itertools
@@ -9,16 +9,13 @@ from dataclasses import dataclass
 from typing import Generic
 
 from es_rank.config import Config
+from es_rank.logs.identities import from_searches, identify
 from es_rank.logs.queries import Wording, number_wording
 from es_rank.logs.rows import Rows
 from es_rank.logs.sql import CLICK, HOURS_PER_DAY, Handle, Tables, converted, logs_sql
 from es_rank.logs.ties import tie_clicks, tie_conversions
 from es_rank.stored.days import MS_PER_HOUR
 from es_rank.tables.database import Table
-
-# Beside `person`.
-_EVENT_COLUMNS = "ms, search, session, query, scope, doc_id, position, kinds, version, slot, swapped, propensity"
-_HIT_COLUMNS = "ms, search, session, query, scope, doc_id, position, lacks_ids"
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,7 @@ class Reduced:
     showings: Showings[Table]
     user_ids: Table  # the user_id of each `person` who has one
     duplicates: int  # events that were logged again
+    unsearched: int
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,7 @@ class Totals:
     carts: int
     purchases: int
     duplicates: int
+    unsearched: int  # impressions and clicks in lists with no name, that followed no search
     clicks_without_impression: int
     untied_conversions: int
     people: int
@@ -59,29 +58,16 @@ class Totals:
 def reduce(rows: Rows, config: Config) -> Reduced:
     """Nothing that it returns needs `rows.events` or `rows.hits` any more."""
     database = rows.events.database
-    events, hits = identify(database, rows.events, rows.hits)
+    searched = from_searches(database, rows.events, rows.hits)
+    events, hits = identify(database, searched, rows.hits)
     showings = to_showings(database, events, hits, number_wording(rows), config)
     user_ids = database.create(
         "user_ids",
         f"""SELECT person, user_id FROM {rows.events} WHERE person = person_of(user_id)
             UNION SELECT person, user_id FROM {rows.hits} WHERE person = person_of(user_id)""",
     )
-    return Reduced(showings, user_ids, duplicates=_actions_in(events) - _actions_in(showings.rows))
-
-
-def identify(tables: Tables[Handle], events: Handle, hits: Handle) -> tuple[Handle, Handle]:
-    """Events and hits, with one id for each person, and with what a search's own record adds to its events."""
-    logins = tables.create("logins", logs_sql("reduce/logins", events=events, hits=hits))
-    if tables.rows(f"SELECT 1 FROM {logins} LIMIT 1"):
-        events, hits = (
-            tables.view("logged_in", logs_sql("reduce/logged_in", rows=rows, columns=columns, logins=logins))
-            for rows, columns in ((events, _EVENT_COLUMNS), (hits, _HIT_COLUMNS))
-        )
-    # The records of empty pages add nothing, which spares joins.
-    adds = tables.rows(f"SELECT 1 FROM {hits} WHERE doc_id IS NOT NULL LIMIT 1") or tables.rows(
-        f"SELECT 1 FROM {events} SEMI JOIN (SELECT search AS id FROM {hits}) AS records ON search = id LIMIT 1"
-    )
-    return tables.view("identified", logs_sql("reduce/identified", events=events, hits=hits if adds else None)), hits
+    duplicates, unsearched = _actions_in(events) - _actions_in(showings.rows), rows.events.count() - searched.count()
+    return Reduced(showings, user_ids, duplicates, unsearched)
 
 
 def to_showings(

@@ -1,6 +1,5 @@
 """Daily counts in Parquet: write them, and read them back."""
 
-import glob
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from es_rank.errors import LogError
-from es_rank.logs.files import LogFile
+from es_rank.logs.files import pattern_of
 from es_rank.logs.layout import ROLLUP_COLUMN
 from es_rank.logs.rows import Rows
 from es_rank.logs.spans import Sample, Span
@@ -97,10 +96,10 @@ def write(daily: Table, dead_ends: Table, spans: list[Span], path: Path) -> None
     partial.replace(path)
 
 
-def load(file: LogFile, number: int, into: Rows) -> tuple[int, list[Span]]:
+def load(path: Path, number: int, into: Rows) -> tuple[int, list[Span]]:
     """Returns the number of rows, and the file's spans."""
     database = into.rollups.database
-    stored = f"read_parquet({sql_text(file.pattern)}, hive_partitioning = false)"
+    stored = f"read_parquet({sql_text(pattern_of(path))}, hive_partitioning = false)"
     found = database.value(f"SELECT max({ROLLUP_COLUMN}) FROM {stored}")
     if found is None:
         return 0, []
@@ -124,5 +123,5 @@ def _span(sample: list[int] | None = None, sample_below: int = 0, sample_hashing
 
 def days_in_folder(database: Database, folder: Path) -> Table:
     """The `day` of each row of a rollup that Spark wrote, without loading it."""
-    parts = sql_text(glob.escape(str(folder)) + "/*.parquet")
+    parts = sql_text(pattern_of(folder) + "/*.parquet")
     return database.view("days", f"SELECT {_DAY} AS day FROM read_parquet({parts}) WHERE doc_id IS NOT NULL")

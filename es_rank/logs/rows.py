@@ -17,12 +17,21 @@ class Reason(IntEnum):
     MALFORMED = 1
     OTHER_ACTION = 2
     IGNORED = 3
+    OTHER_LIST = 4
+
+
+class Origin(IntEnum):
+    """Where an impression or click was, if its row names a `list` or could, and names no search or query."""
+
+    SEARCH = 1
+    UNKNOWN = 2
 
 
 _SKIPPED = "skipped STRUCT(reason TINYINT, detail VARCHAR)"
 _PRESENTATION = "scope VARCHAR, slot TINYINT, swapped BOOLEAN, propensity DOUBLE"
 _EVENTS = f"""file INTEGER, application BIGINT, ms BIGINT, search BIGINT, person BIGINT, session BIGINT, query VARCHAR,
-    doc_id VARCHAR, position INTEGER, kinds TINYINT, version BIGINT, {_PRESENTATION}, user_id VARCHAR, {_SKIPPED}"""
+    doc_id VARCHAR, position INTEGER, kinds TINYINT, version BIGINT, {_PRESENTATION}, user_id VARCHAR,
+    origin TINYINT, {_SKIPPED}"""
 _HITS = """file INTEGER, ms BIGINT, search BIGINT, person BIGINT, session BIGINT, query VARCHAR, scope VARCHAR,
     doc_id VARCHAR, position INTEGER, user_id VARCHAR, lacks_ids BOOLEAN"""
 _TALLIES = f"""file INTEGER, application BIGINT, ms BIGINT, query VARCHAR, doc_id VARCHAR, position INTEGER,

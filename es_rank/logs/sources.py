@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from es_rank.config import Config
@@ -14,7 +14,7 @@ from es_rank.logs.files import LogFile, find
 from es_rank.logs.gaps import Gaps, find_gaps
 from es_rank.logs.indices import INDEX_PREFIX, download
 from es_rank.logs.overlaps import RAW, Choice, Part, choose
-from es_rank.logs.read import FilesRead, Read, read
+from es_rank.logs.read import FilesRead, Read, check_columns_found, read
 from es_rank.logs.reduce import Totals, reduce, window_days
 from es_rank.logs.spans import Span
 from es_rank.logs.votes import count_votes, person_clicks
@@ -64,6 +64,20 @@ class Counts:
     def ids(self) -> Table:
         return self.daily.database.create("ids", f"SELECT DISTINCT doc_id FROM {self.daily}")
 
+    def renamed(self, aliases: Table) -> "Counts":
+        """With the `doc_id`, or each of them, that stands for a `logged` id."""
+        if not aliases.count():
+            return self
+        daily, person_clicks = (
+            aliases.database.create(
+                "renamed",
+                f"""SELECT own.* REPLACE (coalesce(other.doc_id, own.doc_id) AS doc_id)
+                    FROM {table} own LEFT JOIN {aliases} other ON logged = own.doc_id""",
+            )
+            for table in (self.daily, self.person_clicks)
+        )
+        return replace(self, daily=daily, person_clicks=person_clicks)
+
     def distinct(self, column: str) -> int:
         return int(self.daily.database.value(f"SELECT count(DISTINCT {column}) FROM {self.daily}"))
 
@@ -75,6 +89,14 @@ def names_in(logs: Logs) -> list[str]:
     if isinstance(logs, str | os.PathLike):
         return [os.fspath(logs)]
     return [os.fspath(each) for each in logs]
+
+
+def stamps_of(logs: Logs) -> list[tuple[str, tuple[int, int] | None]] | None:
+    """What changes when the logs do. None for logs in the cluster."""
+    names = names_in(logs)
+    if any(name.startswith(INDEX_PREFIX) for name in names):
+        return None
+    return [(file.name, file.stamp) for file in find(names)]
 
 
 def count(
@@ -106,6 +128,7 @@ def count_files(
         found = read(database, files, config)
         if not found.files.files:
             raise LogError("None of the files holds a log. Give CSV, TSV, JSON Lines or Parquet files with rows.")
+        check_columns_found(found.files.lacking_columns, config)
         if after_read:
             after_read(found.files)
         counts = _count_rows(found, config, for_rollup=for_rollup)
@@ -129,6 +152,7 @@ def _count_rows(found: Read, config: Config, *, for_rollup: bool) -> Counts:
     totals = Totals(
         **combined.sums,
         duplicates=reduced.duplicates + found.repeated_tallies,
+        unsearched=reduced.unsearched,
         overlapping_days=len(choice.unresolved_days | disputed_days),
     )
     return Counts(

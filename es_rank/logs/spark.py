@@ -1,6 +1,7 @@
 """A rollup on Apache Spark. Each task reads whole files as one machine would, and Spark runs the stages' own SQL."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from enum import IntEnum
 from pathlib import Path
@@ -17,9 +18,10 @@ from es_rank.errors import LogError
 from es_rank.logs import rollups, spans
 from es_rank.logs.files import LogFile
 from es_rank.logs.findings import hit_lists_without_ids, malformed_rows
+from es_rank.logs.identities import from_searches, identify
 from es_rank.logs.queries import Numbered, Wording, number_wording
-from es_rank.logs.read import read
-from es_rank.logs.reduce import identify, to_showings, window_days
+from es_rank.logs.read import check_columns_found, read
+from es_rank.logs.reduce import to_showings, window_days
 from es_rank.logs.rows import Rows
 from es_rank.logs.sql import logs_sql
 from es_rank.logs.votes import count_votes
@@ -34,6 +36,7 @@ class _Part(IntEnum):
     MARK = 3
     NOTE = 4
     ERROR = 5  # raised by the driver, without Spark's stack trace around it
+    LACKING_COLUMN = 6
 
 
 _TASK_OUTPUT = pa.schema(
@@ -52,6 +55,7 @@ _TASK_OUTPUT = pa.schema(
         "slot": pa.int8(),
         "swapped": pa.bool_(),
         "propensity": pa.float64(),
+        "origin": pa.int8(),
         "lacks_ids": pa.bool_(),
         "file": pa.int32(),
         "mark": pa.int64(),
@@ -111,14 +115,16 @@ def write_rollup(spark: Any, files: list[LogFile], config: Config, output: Path)
         for row in messages:
             if row.part == _Part.ERROR:
                 raise LogError(row.message)
-        notes = [row.message for row in messages]
+        lacking = Counter(row.message for row in messages if row.part == _Part.LACKING_COLUMN)
+        check_columns_found({column for column in lacking if lacking[column] == len(files)}, config)
+        notes = [row.message for row in messages if row.part == _Part.NOTE]
 
         tables = _SparkTables(session)
         events = tables.put("events", rows.where(rows.part == _Part.EVENT.value))
         hits = tables.put("hits", rows.where(rows.part == _Part.HIT.value))
         notes += _notes_on_hits(tables, events, hits)
         wording = Wording(_numbered(tables, rows, "query"), _numbered(tables, rows, "scope"))
-        events, hits = identify(tables, events, hits)
+        events, hits = identify(tables, from_searches(tables, events, hits), hits)
         showings = to_showings(tables, events, hits, wording, config)
         votes = count_votes(tables, showings)
         marks = tables.put("marks", rows.where(rows.part == _Part.MARK.value))
@@ -161,6 +167,7 @@ def _read_in_task(file: LogFile, number: int, config: Config) -> Iterator[pa.Rec
             yield _message(_Part.ERROR, str(error))
             return
         yield from database.batches(_task_rows(found.rows, number))
+        yield from (_message(_Part.LACKING_COLUMN, column) for column in found.files.lacking_columns)
         for each in found.files.files:
             if each.malformed:
                 yield _message(_Part.NOTE, str(malformed_rows(each)))
@@ -177,7 +184,7 @@ def _task_rows(rows: Rows, number: int) -> str:
     wording = number_wording(rows)
     return f"""
         SELECT part::TINYINT AS part, ms, search, person, session, q.text AS query, s.text AS scope, doc_id,
-               position, kinds, version, slot, swapped, propensity, lacks_ids, {number} AS file, mark,
+               position, kinds, version, slot, swapped, propensity, origin, lacks_ids, {number} AS file, mark,
                NULL::VARCHAR AS message
         FROM (
           SELECT *, {_Part.EVENT:d} AS part FROM {rows.events}

@@ -25,6 +25,8 @@ PERSON_BITS = 62
 SEARCH_MS = MS_PER_HOUR
 # How programs spell a missing value.
 PLACEHOLDERS = ("null", "none", "nan", "na", "n/a", "#n/a", "\\n", "-", "undefined", "(not set)")
+# How a spreadsheet labels the row that sums the others, in lower case.
+TOTAL = "(grand |sub)?totals?:?|sum|summe|gesamt|totale|totaal"
 
 # A handle on a table, which prints as its name: a Table here, or a view's name on Spark.
 Handle = TypeVar("Handle")
@@ -80,6 +82,7 @@ def made_up_id(*values: str) -> str:
 
 
 _TERMS = {
+    "TOTAL": TOTAL,
     "SEARCH": SEARCH,
     "IGNORE": IGNORE,
     "IMPRESSION": IMPRESSION,

@@ -11,7 +11,7 @@ import duckdb
 import orjson
 
 from es_rank.errors import LogError
-from es_rank.logs.layout import plain_name
+from es_rank.logs.paths import plain_name
 from es_rank.logs.sources import File
 from es_rank.stored.queries import normalise_query, normalise_scope
 from es_rank.tables.database import Database
@@ -73,7 +73,10 @@ def read_scoped_grades(database: Database, file: File) -> dict[tuple[str, str | 
     rating = records.column("relevance", "grade", "rating")
     scope = next((name for name in records.columns if plain_name(name) == "scope"), "")
     grades: dict[tuple[str, str | None], dict[str, float]] = defaultdict(dict)
-    for row, grade in zip(records.rows, _scaled([_number(row[rating], file) for row in records.rows]), strict=True):
+    rated = [row for row in records.rows if str(row[rating]).strip() not in ("None", "")]
+    if not rated:
+        raise LogError(f"No row of {file} has a grade. Fill in its column {rating}.")
+    for row, grade in zip(rated, _scaled([_number(row[rating], file) for row in rated]), strict=True):
         grades[normalise_query(str(row[query])), normalise_scope(row.get(scope))][str(row[doc_id]).strip()] = grade
     return dict(grades)
 

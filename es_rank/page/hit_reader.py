@@ -62,7 +62,7 @@ class HitReader:
         multiplier = 1.0 if pinned else self._boost.multiplier(parts)
         return Hit(
             identity=(raw["_index"], raw["_id"], raw.get("_routing")),
-            key=str(keys[0]) if keys else raw["_id"],
+            key=self._boost.key_among(keys) if keys else raw["_id"],
             score=given if boosted else given * multiplier,
             relevance=given / multiplier if boosted else given,
             multiplier=multiplier,

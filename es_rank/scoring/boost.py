@@ -64,6 +64,12 @@ class Boost:
             }
         }
 
+    def key_among(self, keys: Sequence[Any]) -> str:
+        """Of one document's ids, the one that this query has evidence for, or else the first."""
+        if len(keys) == 1:
+            return str(keys[0])
+        return next((key for key in map(str, keys) if key in self.pairs.lifts), str(keys[0]))
+
     def parts(self, keys: Sequence[Any], lift: float) -> dict[str, float]:
         """One document's multipliers, by signal."""
         weight = 1.0

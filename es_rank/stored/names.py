@@ -6,6 +6,7 @@ import re
 from es_rank.stored.model import Model
 
 PREFIX = "es_rank-"
+LAST_RUN_ID = "last-run"
 STATE_ID, LEASE_ID = "model", "lease"
 
 

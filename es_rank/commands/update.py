@@ -80,8 +80,8 @@ def update(
     logs, installation = names_in(logs), Installation.read(target)
     if not dry_run:
         target.refresh()
-    inputs = None if dry_run else unchanged.inputs_of(logs, config, now, installation)
-    if inputs and not force and (last := unchanged.last_result(inputs, installation)):
+    start = None if dry_run else unchanged.start_of(logs, config, now, installation)
+    if start and not force and (last := unchanged.last_result(start, installation)):
         log.info("The logs, the settings and the index are as the last update left them")
         return TypeAdapter(UpdateResult).validate_python(last)
 
@@ -107,9 +107,9 @@ def update(
             *findings.in_ids(unknown, counts, target.id_field),
         ]
         result = _result(counts, weighed, unknown, plan, applied, found, dry_run=dry_run)
-        if inputs and applied.outcome.is_complete:
+        if start and applied.outcome.is_complete:
             notes = [*applied.notes, *(each.unquoted() for each in found)]
-            unchanged.record(inputs, _repeated(result, notes), _valued(plan, applied), installation)
+            unchanged.record(start, _repeated(result, notes), _valued(plan, applied), installation)
     if not applied.outcome.is_complete:
         raise WriteError(applied.outcome, result)
     return result

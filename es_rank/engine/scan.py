@@ -91,9 +91,13 @@ def only_shard(number: int, shards: int) -> dict[str, str]:
     return {"preference": f"_shards:{number}"} if shards > 1 else {}
 
 
-def written_up_to(engine: Engine, index: Index) -> int:
-    """The sequence number that every shard has reached, so that any later document has a higher one."""
+def last_writes(engine: Engine, index: Index) -> list[int]:
+    """Each shard's highest sequence number, or -1 if it is empty."""
     body = {"size": 1, "_source": False, "sort": [{"_seq_no": "desc"}], "track_total_hits": False}
-    shards = [only_shard(shard, index.shards) for shard in range(index.shards)]
-    newest = [hit["sort"][0] for shard in shards for hit in search(engine, index.name, body, **shard)["hits"]["hits"]]
-    return int(min(newest, default=-1))
+    replies = (search(engine, index.name, body, **only_shard(shard, index.shards)) for shard in range(index.shards))
+    return [next((int(hit["sort"][0]) for hit in reply["hits"]["hits"]), -1) for reply in replies]
+
+
+def written_up_to(engine: Engine, index: Index) -> int:
+    """The sequence number that every shard with documents has reached, so that any later document has a higher one."""
+    return min((last for last in last_writes(engine, index) if last >= 0), default=-1)

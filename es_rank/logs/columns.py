@@ -71,9 +71,12 @@ def columns_in(sample: Sample, config: Config, actions: Iterable[str], *, is_ope
     lacking = frozenset(ours for ours, names in config.column_names.items() if not any(map(sample.has, _roots(names))))
     likely = likely_columns(sample, paths, others) if export is NO_EXPORT else {}
     suggested = {ours: name_of(path) for ours, path in likely.items()}
+    if export.actions:  # a warehouse keeps its searches in a table of their own
+        paths.setdefault("doc_id", [])
     try:
         _check(paths, lacking, config)
-        shape = _shape(_with_clicked_ids(paths, sample), others, sample)
+        paths = _with_clicked_ids(paths, sample)
+        shape = _shape(paths, others, sample)
     except LogError as error:
         found = ", ".join(name_of(path)[:_CHARACTERS_QUOTED] for path in sample.paths[:_NAMES_QUOTED]) or "none"
         logged = _values(sample, [likely["action"]] if "action" in likely else paths.get("action", []))
@@ -86,6 +89,8 @@ def columns_in(sample: Sample, config: Config, actions: Iterable[str], *, is_ope
     unread = () if "query" in paths else tuple(name_of(path)[:_CHARACTERS_QUOTED] for path in others)
     if is_open:  # JSON may leave out an empty key for longer than the sample
         paths = {name: [(name,)] for name in _MAY_START_LATER} | paths
+        if shape == "searches":
+            paths.setdefault("clicked_ids", [("clicked", EACH), ("clicks", EACH)])
     if shape == "counts":  # its other columns, such as a platform, can tell two rows for one cell apart
         segments = sorted((path for path in others if EACH not in path), key=name_of)[:_MAX_SEGMENTS]
         paths |= {f"segment_{number}": [path] for number, path in enumerate(segments)}
@@ -115,10 +120,14 @@ def _match(sample: Sample, config: Config, export: Export, *, is_open: bool) -> 
     for ours in (*get_args(Column), "position_sum"):
         if not paths.get(ours):
             names = () if ours in ("list", "position_sum") else (ours, *_OTHER_NAMES.get(ours, ()))
-            usual = [path for path in map(sample.seen, names) if path and path not in taken][:1]
+            usual = [path for path in map(sample.seen, names) if path and not _leads_to(path, taken)][:1]
             paths[ours] = list(dict.fromkeys(readable(export.columns.get(ours, "").split()) + usual))
             taken.update(paths[ours])
     return {ours: each for ours, each in paths.items() if each}
+
+
+def _leads_to(path: Path, others: Iterable[Path]) -> bool:
+    return any(other[: len(path)] == path for other in others)
 
 
 def _query_among(paths: list[Path]) -> Path | None:
@@ -143,19 +152,19 @@ def _check(paths: dict[str, list[Path]], lacking: frozenset[str], config: Config
 
 
 def _with_clicked_ids(paths: dict[str, list[Path]], sample: Sample) -> dict[str, list[Path]]:
-    """An array of clicks is of ids, unless it has a yes or no for each hit."""
-    for name in ("clicked", "clicks"):
-        found = paths.get(name, [])
-        if found and EACH in found[0] and not _is_beside_ids(found, paths["doc_id"], sample):
-            paths["clicked_ids"] = paths.pop(name)
-    return paths
-
-
-def _is_beside_ids(clicks: list[Path], ids: list[Path], sample: Sample) -> bool:
-    if clicks[0][: clicks[0].index(EACH) + 1] in {path[: path.index(EACH) + 1] for path in ids if EACH in path}:
-        return True
-    flags = _values(sample, clicks)
-    return len(flags) == len(_values(sample, ids)) and {str(each).lower() for each in flags} <= _FLAGS
+    """Beside an array of hits, clicks are ids, unless there is a yes or no for each hit."""
+    name = next((name for name in ("clicked", "clicks") if name in paths), None)
+    arrays = {path[: path.index(EACH) + 1] for path in paths["doc_id"] if EACH in path}
+    if not (name and arrays) or any(paths[name][0][: len(array)] == array for array in arrays):
+        return paths
+    clicks, values = paths[name], _values(sample, paths[name])
+    are_flags = bool(values) and {str(each).lower() for each in values} <= _FLAGS
+    if EACH not in clicks[0] and (are_flags or name == "clicks"):
+        raise LogError(f"'{name_of(clicks[0])}' may not say which hits were clicked. Make it an array of their ids")
+    if are_flags and 2 * len(values) > len(_values(sample, paths["doc_id"])):
+        return paths
+    others = {ours: each for ours, each in paths.items() if ours != name}
+    return others | {"clicked_ids": [path if EACH in path else (*path, EACH) for path in clicks]}
 
 
 def _shape(paths: dict[str, list[Path]], others: list[Path], sample: Sample) -> str:
@@ -169,7 +178,12 @@ def _shape(paths: dict[str, list[Path]], others: list[Path], sample: Sample) -> 
         _MEASURE_NAME.fullmatch(plain_name(name_of(path))) or is_action(sample, path) for path in others
     ):
         raise LogError("it has no column action, clicked or clicks (found: {found}). Set one under [columns]")
-    return "searches" if EACH in paths["doc_id"][0] else "clicks"
+    if EACH in paths["doc_id"][0]:
+        return "searches"
+    ids = _values(sample, paths["doc_id"])
+    if 2 * sum(bool(re.search("[,;|]", str(each))) for each in ids) > len(ids):
+        raise LogError(f"'{name_of(paths['doc_id'][0])}' seems to hold several ids. Write them as a JSON array")
+    return "clicks"
 
 
 def _values(sample: Sample, paths: list[Path]) -> list[Any]:

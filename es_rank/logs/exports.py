@@ -8,9 +8,11 @@ from es_rank.logs.paths import Sample
 
 # The names of the lists that hold search results, in lower case, as against a home page's carousel.
 SEARCH_LISTS = (
-    r"search|\bhits?\b|result|\bse?rp\b|suche|ergebnis|busca|b[uú]squeda|pesquisa|recherche|résultat|ricerca|risultat"
-    r"|zoek|s[öø][kg]|szuka|arama|поиск|搜索|搜尋|検索|검색"
+    r"(^|[^\pL]|site|product)(search|results?([^\pL]|$)|se?rp([^\pL]|$)|such(e|erg)|ergebnis|busca|b[uú]squeda|pesquisa"
+    r"|recherche|r[eé]sulta[td]|ricerca|risultat|zoek|s[öø][kg]|wyszukiw|arama|поиск)|搜索|搜尋|検索|검색"
 )
+# Those that only speak of searching.
+CAROUSELS = r"recommend|recent|popular|related|similar|trending|(^|[^\pL])(no|zero)[^\pL]?result"
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ EXPORTS = (
         {
             "timestamp": "timestamp originalTimestamp",
             "action": "event",
-            "doc_id": "properties.products[].product_id properties.product_id products[].product_id product_id",
+            "doc_id": "properties.products[].product_id properties.product_id products[].product_id product_id "
+            "properties.products[].sku properties.sku products[].sku sku",
             "position": "properties.products[].position properties.position products[].position",
             "query": "properties.query",
             "list": "properties.list_id list_id",
@@ -94,6 +97,7 @@ EXPORTS = (
             "addToCart": "add_to_cart",
             "purchase": "purchase",
         },
+        search_lists=f"^hits? (viewed|clicked)$|{SEARCH_LISTS}",
     ),
     Export(
         "Snowplow",

@@ -21,6 +21,9 @@ def from_searches(tables: Tables[Handle], events: Handle, hits: Handle) -> Handl
         last_searches=tables.create("last_searches", last_searches),
         has_searches=_any(tables, str(hits)),
         has_impressions=_any(tables, f"{events} WHERE {has('kinds', IMPRESSION)}"),
+        names_results=_any(
+            tables, f"{events} WHERE {has('kinds', IMPRESSION)} AND origin IS DISTINCT FROM {Origin.UNKNOWN:d}"
+        ),
         results_ms=RESULTS_MS,
         columns=_EVENT_COLUMNS,
         Origin=Origin,

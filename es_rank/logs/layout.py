@@ -15,6 +15,7 @@ import orjson
 from es_rank.config import Config
 from es_rank.logs.columns import Columns, NotALogError, columns_in, known_count
 from es_rank.logs.paths import Path, Sample, pointer, within
+from es_rank.logs.sql import LISTED_WORD
 
 ROLLUP_COLUMN = "es_rank_rollup"  # which only a rollup has, and which holds its format
 SAMPLED_ROWS = 1000
@@ -151,16 +152,16 @@ def _of_cells(names: list[str], records: Iterable[dict[str, Any]]) -> Sample:
     records = list(records)
     for name in dict.fromkeys(names):
         filled = [record for record in records if record.get(name) not in (None, "", name)]
-        if all(
-            isinstance(record[name], str) and re.fullmatch(r"(?s)\[.*\]|\{\s*\".*\}", record[name]) for record in filled
-        ):
+        cells = [record[name] for record in filled]
+        is_bracketed = all(isinstance(cell, str) and cell[0] + cell[-1] in ("[]", "{}") for cell in cells)
+        # An id may have braces of its own.
+        if is_bracketed and any(cell[0] == "[" or "," in cell or '"' in cell or cell == "{}" for cell in cells):
             for record in filled:
                 record[name] = _nested(record[name])
     return Sample([*records, dict.fromkeys(names)])
 
 
 def _nested(cell: str) -> Any:
-    try:
-        return orjson.loads(cell)
-    except orjson.JSONDecodeError:  # as pandas and Spark write a list
-        return [each.strip(" '") for each in cell[1:-1].split(",")]
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(cell) or []
+    return [word.strip("'\"") for word in re.findall(LISTED_WORD, cell[1:-1])]

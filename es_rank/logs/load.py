@@ -9,13 +9,14 @@ from typing import Any
 
 from es_rank.config import Config
 from es_rank.logs import dates, layout, lines, rollups
+from es_rank.logs.exports import CAROUSELS, NO_EXPORT
 from es_rank.logs.files import LogFile, pattern_of
 from es_rank.logs.layout import Layout
 from es_rank.logs.lines import Malformed
 from es_rank.logs.paths import EACH
 from es_rank.logs.rows import Origin, Reason, Rows
 from es_rank.logs.spans import Span
-from es_rank.logs.sql import ADD_TO_CART, CLICK, IGNORE, IMPRESSION, PURCHASE, SEARCH, TOTAL, logs_sql
+from es_rank.logs.sql import ADD_TO_CART, CLICK, IGNORE, IMPRESSION, PURCHASE, SEARCH, TOTALS, logs_sql
 from es_rank.rendering import sql_text
 from es_rank.tables.database import Database, Table
 
@@ -136,11 +137,11 @@ def _kinds_by_action(found: Layout, config: Config) -> dict[str, int]:
     return {re.sub(r"[\s_-]", "", action.lower()): _KINDS[meaning] for action, meaning in meanings.items()}
 
 
-def _search_lists(found: Layout, config: Config) -> str:
-    """A pattern for their names, in lower case."""
+def _search_lists(found: Layout, config: Config) -> tuple[str, str | None]:
+    """Patterns that their names have and lack, in lower case. A list's name and id are joined by " / "."""
     if config.search_lists is not None:
-        return "^(" + "|".join(re.escape(name.lower()) for name in config.search_lists) + ")$"
-    return found.columns.export.search_lists if found.columns else ""
+        return "(^| / )(" + "|".join(re.escape(name.lower()) for name in config.search_lists) + ")( / |$)", None
+    return (found.columns.export if found.columns else NO_EXPORT).search_lists, CAROUSELS
 
 
 def _day_first(database: Database, path: Path, found: Layout, source: dict[str, Any], config: Config) -> bool | None:
@@ -163,8 +164,9 @@ def _id_fields(records: Table) -> dict[str, int]:
 
 def _rejected(lines: Table) -> Malformed:
     """A line with only spaces and separators is blank, and one that has only numbers beside "Total" sums the rest."""
+    totals = "|".join(TOTALS)
     ((count, example),) = lines.database.rows(
         rf"""SELECT count(DISTINCT line), arg_min('line ' || line || ' fails with: ' || rtrim(error_message, '.'), line)
-             FROM {lines} WHERE NOT regexp_full_match(csv_line, '[\s,;|]*|(?i)[\W\d]*({TOTAL})[\W\d]*')"""
+             FROM {lines} WHERE NOT regexp_full_match(csv_line, '[\s,;|]*|(?i)[\W\d]*({totals})[\W\d]*')"""
     )
     return Malformed(count, (example or "").split("\n")[0])

@@ -107,7 +107,8 @@ def read(database: Database, files: Iterable[LogFile], config: Config) -> Read:
         unread_columns=sorted({name for each in columns for name in each.unread})[:MAX_UNREAD_COLUMNS],
         lacking_columns=frozenset.intersection(*(each.lacking for each in columns)) if columns else frozenset(),
         suggestion=settings_text(
-            {ours: theirs for each in columns for ours, theirs in each.suggested.items()}, skipped.other_actions
+            {ours: theirs for each in columns for ours, theirs in each.suggested.items()},
+            (name for name in skipped.other_actions if " without an " not in name),
         ),
     )
     rolled_up = [Part(number, span) for number, file in enumerate(loaded) for span in file.spans]

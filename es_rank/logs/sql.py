@@ -26,7 +26,9 @@ SEARCH_MS = MS_PER_HOUR
 # How programs spell a missing value.
 PLACEHOLDERS = ("null", "none", "nan", "na", "n/a", "#n/a", "\\n", "-", "undefined", "(not set)")
 # How a spreadsheet labels the row that sums the others, in lower case.
-TOTAL = "(grand |sub)?totals?:?|sum|summe|gesamt|totale|totaal"
+TOTALS = ("total", "totals", "total:", "grand total", "subtotal", "sum", "summe", "gesamt", "totale", "totaal")
+# An element of a list that is not JSON, as pandas, NumPy, Spark or Postgres writes it.
+LISTED_WORD = r"""'[^']*'|"[^"]*"|[^,\s]+"""
 
 # A handle on a table, which prints as its name: a Table here, or a view's name on Spark.
 Handle = TypeVar("Handle")
@@ -82,7 +84,8 @@ def made_up_id(*values: str) -> str:
 
 
 _TERMS = {
-    "TOTAL": TOTAL,
+    "LISTED_WORD": LISTED_WORD,
+    "TOTALS": TOTALS,
     "SEARCH": SEARCH,
     "IGNORE": IGNORE,
     "IMPRESSION": IMPRESSION,

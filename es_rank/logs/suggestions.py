@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import orjson
 
-from es_rank.logs.paths import Path, Sample, name_of, plain_name
+from es_rank.logs.paths import EACH, Path, Sample, name_of, plain_name
 
 _MAX_ACTIONS = 20
 _THING = "(doc|document|product|item|object|article|listing|variant|page|result|hit)s?"
@@ -25,7 +25,7 @@ _COLUMNS = {
 _ACTIONS = {
     "ignore": "remove|refund|cancel|promo|banner|page|filter|wish",
     "purchase": "purchase|order|buy|bought|transaction",
-    "add_to_cart": "cart|basket|bag",
+    "add_to_cart": "cart|basket|bag|conver",
     "click": "click|tap|select|open",
     "impression": "impression|view|seen|show|display",
     "search": "search",
@@ -44,11 +44,7 @@ def likely_columns(sample: Sample, found: Collection[str], unread: list[Path]) -
         if ours in found or (ours in ("action", "clicked", "clicks") and has_engagement):
             continue
         for path in unread:
-            if (
-                _is_named(path, pattern)
-                and path not in columns.values()
-                and (ours != "action" or is_action(sample, path))
-            ):
+            if _is_named(path, pattern) and path not in columns.values() and _could_be(ours, sample, path):
                 columns.setdefault(ours, path)
     return columns
 
@@ -69,6 +65,13 @@ def settings_text(columns: Mapping[str, str], actions: Iterable[str]) -> str:
         "actions": [f"{quoted(name)} = {quoted(likely_action(name))}" for name in sorted(actions)[:_MAX_ACTIONS]],
     }
     return "\n\n".join("\n".join([f"[{table}]", *lines]) for table, lines in tables.items() if lines)
+
+
+def _could_be(ours: str, sample: Sample, path: Path) -> bool:
+    if ours == "action":
+        return is_action(sample, path)
+    is_numeric = all(re.fullmatch(r"[-\d.,]+", str(value)) for value in sample.values[path])
+    return path.count(EACH) <= 1 and (is_numeric or ours not in ("position", "impressions", "clicks"))
 
 
 def _is_named(path: Path, pattern: str) -> bool:

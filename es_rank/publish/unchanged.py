@@ -1,16 +1,13 @@
-"""Tell that an update has nothing to do, without reading the logs or the documents.
-
-The index is compared by its totals, so that the application's usual edits do not count as a change. The rare edit that
-leaves them all alone waits for new logs, or for the next day.
-"""
+"""Tell that an update would only repeat the last one, without reading the logs or most of the documents."""
 
 import hashlib
 from dataclasses import replace
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
+from es_rank.catalogue import edits
 from es_rank.catalogue.target import Target
 from es_rank.config import Config
 from es_rank.dsl import Json
@@ -18,56 +15,62 @@ from es_rank.engine import scan
 from es_rank.engine.index import describe
 from es_rank.engine.side import Document
 from es_rank.logs.sources import Logs, stamps_of
+from es_rank.publish import storage
 from es_rank.publish.installation import Installation
 from es_rank.stored.days import When, day_number
 from es_rank.stored.names import LAST_RUN_ID
 from es_rank.stored.values import OBJECT
 
-_MAX_CATEGORIES = 10_000
+
+class Start(NamedTuple):
+    """What an update starts from."""
+
+    inputs: str  # a digest of all but the index
+    writes: edits.Writes
 
 
-def inputs_of(logs: Logs, config: Config, now: When, installation: Installation) -> str | None:
-    """A digest of all that an update depends on, but for the index. None if that cannot be known beforehand."""
-    if (stamps := stamps_of(logs)) is None:
+def start_of(logs: Logs, config: Config, now: When, installation: Installation) -> Start | None:
+    """None where a change could not be told."""
+    if (stamps := stamps_of(logs)) is None or not installation.target.has_sequence_numbers:
         return None
     controls = installation.controls() if config.lambda_max else {}
-    return _digest([version("es-rank"), stamps, config.model_dump(mode="json"), day_number(now), not now, controls])
+    inputs = [version("es-rank"), stamps, config.model_dump(mode="json"), day_number(now), not now, controls]
+    return Start(_digest(inputs), edits.last_writes(installation.target))
 
 
-def last_result(inputs: str, installation: Installation) -> Json | None:
-    """Of the last update, if this one would only repeat it."""
-    state, found = installation.state, installation.side.get(LAST_RUN_ID)
+def last_result(start: Start, installation: Installation) -> Json | None:
+    """Of the last update, if this one would only repeat it. An edit to a price or the like changes nothing."""
+    target, state, found = installation.target, installation.state, installation.side.get(LAST_RUN_ID)
     if not (found and state.current) or state.unfinished:
         return None
     last = found["_source"]
-    if (last["inputs"], last["version"]) != (inputs, state.current.version):
+    if (last["inputs"], last["version"]) != (start.inputs, state.current.version) or last["totals"] != _totals(target)[
+        1
+    ]:
         return None
-    return dict(orjson.loads(last["result"])) if last["index"] == _index_totals(installation.target)[1] else None
+    if last["writes"] != start.writes:
+        scanned = storage.earlier_scan(installation)
+        if not (scanned and edits.are_as_scanned(target, last["writes"], scanned)):
+            return None
+    return dict(orjson.loads(last["result"]))
 
 
-def record(inputs: str, result: Any, valued: int, installation: Installation) -> None:
+def record(start: Start, result: Any, valued: int, installation: Installation) -> None:
     """Unless fewer documents have values than should, as when the application is writing them all again."""
     target = installation.target
-    found, totals = _index_totals(replace(target, indices=describe(target.engine, target.name)))
+    found, totals = _totals(replace(target, indices=describe(target.engine, target.name)))
     if found >= valued:
-        last = {"version": result.version, "inputs": inputs, "index": totals, "result": orjson.dumps(result).decode()}
-        installation.side.write([Document(LAST_RUN_ID, last)])
+        last = {"version": result.version, "totals": totals, "result": orjson.dumps(result).decode()}
+        installation.side.write([Document(LAST_RUN_ID, last | start._asdict())])
 
 
-def _index_totals(target: Target) -> tuple[int, str]:
-    """How many documents have values, and a digest of all that is compared."""
-    figures: Json = {
-        "valued": {"value_count": {"field": f"{OBJECT}.lift"}},
-        **{name: {"sum": {"field": f"{OBJECT}.{name}"}} for name in ("lift", "head", "settled")},
-    }
-    for number, field in enumerate(filter(None, [target.category_field, *target.interest_fields])):
-        figures[f"values_{number}"] = {"terms": {"field": field, "size": _MAX_CATEGORIES, "order": {"_key": "asc"}}}
-    if target.id_field:
-        figures["ids"] = {"cardinality": {"field": target.id_field}}
-    reply = scan.search(target.engine, target.name, {"size": 0, "track_total_hits": True, "aggs": figures})
-    found, indices = reply["aggregations"], [(each.name, each.mappings, each.settings) for each in target.indices]
-    found["lift"] = round(found["lift"]["value"], 4)
-    return int(found["valued"]["value"]), _digest([found, reply["hits"]["total"], indices])
+def _totals(target: Target) -> tuple[int, str]:
+    """How many documents have values, and a digest that changes with those values, any delete, or the mapping."""
+    sums = {name: {"stats": {"field": f"{OBJECT}.{name}"}} for name in ("lift", "head", "settled")}
+    reply = scan.search(target.engine, target.name, {"size": 0, "track_total_hits": True, "aggs": sums})
+    found = {name: (each["count"], round(each["sum"] or 0, 4)) for name, each in reply["aggregations"].items()}
+    indices = [(each.name, each.mappings, each.settings, each.aliases) for each in target.indices]
+    return int(found["lift"][0]), _digest([found, reply["hits"]["total"], indices])
 
 
 def _digest(content: object) -> str:

@@ -74,7 +74,7 @@ def sum_pairs(cells: Table, feed: Feed, config: Config) -> Pairs:
         )
         discounts = database.create(
             "discounts",
-            f"""SELECT hash(query, scope, doc_id, day) AS pair_day, votes_kept AS kept, is_over
+            f"""SELECT pair_day, votes_kept AS kept, is_over
                 FROM {fair_days} LEFT JOIN {found.bursts} USING (pair, day) WHERE votes_kept < 1 OR is_over""",
         )
         kept.update((sums, discounts))

@@ -22,7 +22,7 @@ from es_rank.rendering import render
 from es_rank.tables.scratch import scratch_folder
 
 MEMORY_PER_THREAD_MB = 200
-MIN_MEMORY_MB = 1100
+MIN_MEMORY_MB = 1350
 
 
 def statement(template: str, /, **values: Any) -> str:

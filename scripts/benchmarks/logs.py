@@ -27,6 +27,15 @@ SELECT time AS timestamp, md5(n::VARCHAR) AS search_id, 'Query ' || query AS que
     || CASE WHEN luck % 100 = 99 THEN ['impression'] ELSE [] END) AS action
 FROM shown
 """
+# The same events as GA4 exports them, with a row for each page of results and for each click.
+NESTED = """
+SELECT epoch_us(timestamp) AS event_timestamp, user_id AS user_pseudo_id,
+  CASE action WHEN 'click' THEN 'select_item' ELSE 'view_item_list' END AS event_name,
+  [{{'key': name, 'value': {{'string_value': query, 'int_value': NULL::BIGINT}}}} FOR name IN {keys}] AS event_params,
+  list({{'item_id': doc_id, 'item_list_name': 'Search results', 'item_list_index': position::VARCHAR}}) AS items
+FROM ({events}) GROUP BY timestamp, search_id, query, user_id, action, CASE action WHEN 'click' THEN doc_id END
+"""
+GA4_KEYS = ["page_title", "page_location", "search_term", "page_referrer", "source"]
 
 
 def with_es_rank(file):
@@ -77,34 +86,61 @@ def with_pandas(file):
     return len(clicks)
 
 
+def written(selection, file):
+    with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
+        return connection.execute(f"COPY ({selection}) TO '{file}'").fetchone()[0]
+
+
+def events_of(rows):
+    return EVENTS.format(searches=int(rows / ROWS_PER_SEARCH), documents=DOCUMENTS)
+
+
+def best_of(repeats, *runs):
+    """For each reader and file, its least seconds, its gigabytes and its clicks. They take turns."""
+    turns = [[common.measured("-m", __spec__.name, "--run", *run) for run in runs] for _ in range(repeats)]
+    return [min(each) for each in zip(*turns, strict=True)]
+
+
+def against_pandas(options, folder):
+    common.print_header("Rows", "Format", "es_rank, s", "Peak GB", "pandas, s", "Peak GB", "Faster")
+    for rows in options.rows:
+        for kind in options.formats:
+            count, against = written(events_of(rows), file := folder / f"events.{kind}"), ("",) * 3
+            readers = ("es_rank", "pandas")[: 1 + (rows <= options.pandas_up_to)]
+            (seconds, gigabytes, clicks), *others = best_of(options.repeats, *((name, file) for name in readers))
+            for theirs, their_gigabytes, their_clicks in others:
+                assert clicks == their_clicks
+                against = f"{theirs:.1f}", f"{their_gigabytes:.1f}", f"{theirs / seconds:.1f}×"
+            common.print_row(f"{count:,}", kind, f"{seconds:.1f}", f"{gigabytes:.2f}", *against)
+
+
+def nested_against_flat(options, folder):
+    common.print_header("Events", "Format", "As GA4 exports them, s", "Flat, s", "Against flat")
+    events = events_of(options.nested_rows)
+    for kind in ("jsonl", "parquet"):
+        written(NESTED.format(events=events, keys=GA4_KEYS), nested_file := folder / f"nested.{kind}")
+        count = written(events, flat_file := folder / f"flat.{kind}")
+        (nested, *_), (flat, *_) = best_of(options.repeats, ("es_rank", nested_file), ("es_rank", flat_file))
+        common.print_row(f"{count:,}", kind, f"{nested:.1f}", f"{flat:.1f}", f"{nested / flat:.1f}×")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=float, nargs="+", default=[1e5, 1e7, 3e7])
+    parser.add_argument("--rows", type=float, nargs="*", default=[1e5, 1e6, 1e7])
     parser.add_argument("--formats", nargs="+", default=["csv", "parquet"])
     parser.add_argument("--pandas-up-to", type=float, default=1e7)
+    parser.add_argument("--nested-rows", type=float, default=2e6)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--run", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.run:
         print({"es_rank": with_es_rank, "pandas": with_pandas}[options.run[0]](options.run[1]))
         return
-    common.print_header("Rows", "Format", "es_rank, s", "Peak GB", "pandas, s", "Peak GB", "Faster")
-    for rows in options.rows:
-        for kind in options.formats:
-            with tempfile.TemporaryDirectory() as folder:
-                file = Path(folder, f"events.{kind}")
-                with duckdb.connect() as connection:
-                    connection.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
-                    events = EVENTS.format(searches=int(rows / ROWS_PER_SEARCH), documents=DOCUMENTS)
-                    (count,) = connection.execute(f"COPY ({events}) TO '{file}'").fetchone()
-                seconds, gigabytes, clicks = common.measured("-m", __spec__.name, "--run", "es_rank", file)
-                against = ("",) * 3
-                if rows <= options.pandas_up_to:
-                    theirs, their_gigabytes, their_clicks = common.measured(
-                        "-m", __spec__.name, "--run", "pandas", file
-                    )
-                    assert clicks == their_clicks
-                    against = f"{theirs:.1f}", f"{their_gigabytes:.1f}", f"{theirs / seconds:.1f}×"
-                common.print_row(f"{count:,}", kind, f"{seconds:.1f}", f"{gigabytes:.2f}", *against)
+    with tempfile.TemporaryDirectory() as folder:
+        against_pandas(options, Path(folder))
+        if options.nested_rows:
+            nested_against_flat(options, Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`es-rank update` against helpers.bulk rewriting every document that has a signal, on twin indices."""
+"""`es-rank update` against rewriting every document that has a signal, on twin indices."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 from opensearchpy import helpers
@@ -19,6 +20,7 @@ from scripts.benchmarks import common
 
 OURS, THEIRS = "bench-update", "bench-update-baseline"
 START, MONTH, ACTIVE = date(2026, 1, 1), 30, 0.05
+BATCH = 2000
 
 
 def days(documents, folder):
@@ -42,17 +44,25 @@ def days(documents, folder):
         yield
 
 
-def rewrite_everything(client, folder):
-    """The baseline gets the fastest reader there is, and does no more than sum."""
+def rewrite_everything(client, folder, order):
+    """It does no more than sum, and has our reader, serialiser, two threads, and order of writing."""
     rows = duckdb.sql(
-        f"SELECT doc_id, sum(clicks * pow(0.5, (current_date - date) / 30)) FROM '{folder}/*.parquet' GROUP BY ALL"
+        f"""SELECT doc_id, sum(clicks * pow(0.5, (DATE '{START}' - date) / 30))
+            FROM '{folder}/*.parquet' JOIN "order" USING (doc_id) GROUP BY doc_id, place ORDER BY place"""
     ).fetchall()
-    actions = (
-        {"_op_type": "update", "_index": THEIRS, "_id": key, "doc": {"clicks": value * 1e6}} for key, value in rows
-    )
-    written, _ = helpers.bulk(client, actions)
+
+    def send(start):
+        lines = (
+            orjson.dumps(line)
+            for key, value in rows[start : start + BATCH]
+            for line in ({"update": {"_id": key}}, {"doc": {"clicks": value}})
+        )
+        assert not client.bulk(index=THEIRS, body=b"\n".join(lines) + b"\n", filter_path="errors")["errors"]
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(send, range(0, len(rows), BATCH)))
     client.indices.refresh(index=THEIRS)
-    return written
+    return len(rows)
 
 
 def worst_error(client, folder, result):
@@ -105,19 +115,22 @@ def main():
         folder, url = Path(name), client.transport.get_connection().host
         for index in (OURS, THEIRS):
             common.load_catalogue(client, index, options.documents)
-        calendar = days(options.documents, folder)
+        calendar, settings = days(options.documents, folder), folder / ".es-rank.toml"
+        settings.write_text('category_field = "category"')
+        numbers = range(options.documents)
+        order = pa.table({"doc_id": list(map(common.doc_id, numbers)), "place": numbers})
 
         def update(*flags):
             common.settle(client, THEIRS)
             seconds, gigabytes, output = common.measured(
-                "-m", "es_rank", "update", folder, "--url", url, "--index", OURS, "--json", *flags
+                "-m", "es_rank", "update", folder, "--url", url, "--index", OURS, "--config", settings, "--json", *flags
             )
             return seconds, gigabytes, json.loads(output)
 
         def compare(case, *flags, baseline=True):
             seconds, gigabytes, result = update(*flags)
             common.settle(client, OURS)
-            theirs, written = common.timed(rewrite_everything, client, folder) if baseline else (None, None)
+            theirs, written = common.timed(rewrite_everything, client, folder, order) if baseline else (None, None)
             against = (f"{theirs:.1f}", f"{written:,}", f"{theirs / seconds:.1f}×") if baseline else ("",) * 3
             common.print_row(case, f"{seconds:.1f}", f"{result['written']:,}", f"{gigabytes:.2f}", *against)
             return result
@@ -126,11 +139,13 @@ def main():
         for _ in range(MONTH):
             next(calendar)
         compare("first run")
-        # Skipped writes pile up over a few days, so the day that is compared is not the first.
-        for day in range(1, 6):
+        # Skipped writes pile up over a few days, so the days that are compared are not the first.
+        for day in range(1, 5):
             next(calendar)
-            compare(f"day {day} after", baseline=day == 5)
-        result = compare("a day with no events", "--now", START + timedelta(MONTH + 5), baseline=False)
+            compare(f"day {day} after", baseline=day > 2)
+        for _ in range(2):
+            compare("no new events", baseline=False)
+        result = compare("the same, aged to the next day", "--now", START + timedelta(MONTH + 4), baseline=False)
         print(
             f"\nLargest multiplier error: {worst_error(client, folder, result):.4f}; "
             f"allowed: {Config().w * Config().tolerance:.4f}"

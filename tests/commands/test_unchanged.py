@@ -39,6 +39,10 @@ CHANGES = {
     "values altered": lambda shop, log: shop.client.update(
         index=shop.name, id="d19", body={"doc": {"_es_rank": {"lift": 50}}}
     ),
+    "one document for another": lambda shop, log: (
+        shop.client.delete(index=shop.name, id="d29"),
+        shop.add({"new": shoes(30)["d29"]}),
+    ),
     "a new document": lambda shop, log: shop.add({"new": {"title": "shoes"}}),
     "another category": lambda shop, log: shop.client.update(
         index=shop.name, id="d25", body={"doc": {"category": "new"}}
@@ -59,3 +63,13 @@ def test_so_is_a_new_setting_another_day_or_a_rollback(updated, client):
     assert update(config=CONFIG.replace(w=0.2))[1]
     es_rank.rollback(client, shop.name)
     assert update(config=CONFIG.replace(w=0.2))[0].published
+
+
+def test_so_is_a_corrected_id(updated, client):
+    shop, _, update = updated
+    config = Config(id_field="sku")
+    client.indices.put_mapping(index=shop.name, body={"properties": {"sku": {"type": "keyword"}}})
+    shop.add({f"d{n}": {"title": "shoes", "sku": f"d{n}" if n != 7 else "slip"} for n in range(20)})
+    assert update(config=config)[0].unknown == 1
+    client.update(index=shop.name, id="d7", body={"doc": {"sku": "d7"}})
+    assert update(config=config)[0].unknown == 0

@@ -163,6 +163,28 @@ def test_lists_that_are_left_out_are_named_and_can_be_chosen(tmp_path):
     assert counted(path, search_lists=["grid"]) == EXPECTED
 
 
+def test_a_carousel_may_have_any_name_or_none(tmp_path):
+    names = [
+        "Greatest Hits",
+        "Research books",
+        "No results recommendations",
+        "Besökta produkter",
+        "Recent searches",
+        None,
+    ]
+    rows = list(map(ga4, steps()))
+    rows += [ga4(Step("u0", START + 20, action, ["H"], name)) for name in names for action in ("impression", "click")]
+    assert counted(write_jsonl(tmp_path / "log", rows)) == EXPECTED
+
+
+def test_a_warehouses_table_for_each_event(tmp_path):
+    tables = {}
+    for row in map(segment, steps()):
+        flat = {"anonymous_id": row["anonymousId"], "event_text": row["event"], "timestamp": row["timestamp"]}
+        tables.setdefault(row["event"], []).append(flat | {"event": row["event"]} | row["properties"])
+    assert counted(*(write_json_cells(tmp_path / name, rows) for name, rows in tables.items() if name)) == EXPECTED
+
+
 def test_an_export_with_searches_and_clicks_but_no_impressions(tmp_path):
     rows = [ga4(step) for step in steps() if step.action in ("search", "click")]
     assert [row[1:3] + row[5:6] for row in counted(write_jsonl(tmp_path / "log", rows))] == [
@@ -222,6 +244,31 @@ def test_clicks_beside_each_hit_a_click_on_no_hit_and_an_empty_page(tmp_path):
     odd = [SEARCHES[0] | {"clicks": ["X"]}, SEARCHES[1] | {"hits": [], "clicks": []}]
     found = es_rank.check(write_jsonl(tmp_path / "odd", odd), config=Config(columns={"doc_id": "hits"}))
     assert (found.impressions, found.clicks, found.clicks_without_impression, found.files[0].malformed) == (3, 1, 1, 0)
+
+
+@pytest.mark.parametrize("spelling", ["{%s}", "[%s]"])
+def test_lists_that_are_not_json(tmp_path, spelling):
+    separator = "," if spelling == "{%s}" else " "
+    rows = [
+        row | {"hits": spelling % separator.join(HITS), "clicks": spelling % separator.join(keys)}
+        for row, keys in zip(SEARCHES, CLICKS, strict=True)
+    ]
+    assert counted(write_csv(tmp_path / "log", rows), columns={"doc_id": "hits"}) == PLAIN
+
+
+def test_clicks_that_are_objects_or_one_id_or_start_late_or_are_unclear(tmp_path):
+    def clicked(rows, **columns):
+        found = counted(write_jsonl(tmp_path / "log", rows), columns={"doc_id": "hits"} | columns)
+        return {row[2]: row[5] for row in found if row[5]}
+
+    first, second = SEARCHES[:2]
+    assert clicked([first | {"clicks": []}, second | {"clicks": [{"id": "C"}]}], clicked="clicks.id") == {"C": 1}
+    assert clicked([first | {"clicked": "C"}, second | {"clicked": None}]) == {"C": 1}
+    assert clicked([first | {"clicked": [0, 1, 0]}] * 2 + [second | {"clicked": []}]) == {"B": 1}
+    assert clicked([first] * 4000 + [second | {"clicked": ["A"]}]) == {"A": 1}
+    for unclear in ({"clicked": 1}, {"clicks": 2}, {"hits": "A,B,C"}):
+        with pytest.raises(LogError, match="array"):
+            clicked([first | unclear])
 
 
 def test_a_path_passes_through_a_key_value_list(tmp_path):

@@ -18,7 +18,7 @@ from es_rank.logs.paths import Path, Sample, pointer, within
 from es_rank.logs.sql import LISTED_WORD
 
 ROLLUP_COLUMN = "es_rank_rollup"  # which only a rollup has, and which holds its format
-SAMPLED_ROWS = 1000
+SAMPLED_ROWS = 300
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50  # among which a CSV's header is looked for
 _JSON_STARTS_WITHIN = 2000  # characters

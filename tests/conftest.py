@@ -4,9 +4,11 @@ The local node is a bare OpenSearch unless --plugins, --security or --elasticsea
 """
 
 import os
+import random
 import sys
 import uuid
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -36,6 +38,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", f"needs(*features): skip on an engine that lacks any of {', '.join(FEATURES)}")
+    config.addinivalue_line("markers", "sampled(cases): under --sample, run only so many of a slow test's cases")
     options = config.option
     options.opensearch = options.opensearch or (SECURED_OPENSEARCH if options.security else OPENSEARCH_VERSIONS[0])
     _check_flags(options)
@@ -56,6 +59,7 @@ def _check_flags(options):
 
 def pytest_addoption(parser):
     parser.addoption("--client", choices=("elasticsearch8", "elasticsearch9"), help="give es_rank this client")
+    parser.addoption("--sample", action="store_true", help="run only some cases of the slow tests")
     parser.addoption("--docker", metavar="SERVICE", help="test against this service of docker/compose.yml")
     parser.addoption("--opensearch", choices=OPENSEARCH_VERSIONS, help="the local node's version")
     parser.addoption(  # pytest keeps the name `plugins` for its own
@@ -116,8 +120,23 @@ def is_elasticsearch(features):
     return "elasticsearch" in features
 
 
+def _test_of(item):
+    return item.nodeid.partition("[")[0]
+
+
+def _sample(cases):
+    """The same ones each time."""
+    marker = cases[0].get_closest_marker("sampled")
+    if not marker or marker.args[0] >= len(cases):
+        return cases
+    chosen = random.Random(_test_of(cases[0])).sample(range(len(cases)), marker.args[0])
+    return [cases[place] for place in sorted(chosen)]
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("sample"):
+        items[:] = [item for _, cases in groupby(items, _test_of) for item in _sample(list(cases))]
     for item in items:
         if item.get_closest_marker("needs"):
             # Ahead of the module's fixtures, which may already use what the engine lacks.

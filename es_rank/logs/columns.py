@@ -88,7 +88,8 @@ def columns_in(sample: Sample, config: Config, actions: Iterable[str], *, is_ope
         raise kind(str(error).replace("{found}", found) + advice) from None
     unread = () if "query" in paths else tuple(name_of(path)[:_CHARACTERS_QUOTED] for path in others)
     if is_open:  # JSON may leave out an empty key for longer than the sample
-        paths = {name: [(name,)] for name in _MAY_START_LATER} | paths
+        for name in _MAY_START_LATER:
+            paths.setdefault(name, [(name,)])
         if shape == "searches":
             paths.setdefault("clicked_ids", [("clicked", EACH), ("clicks", EACH)])
     if shape == "counts":  # its other columns, such as a platform, can tell two rows for one cell apart

@@ -1,4 +1,4 @@
-"""Make each line of a text file one whole row, so that no row can swallow others unseen.
+"""Make a text file strict CSV or JSON Lines, so that no row can swallow others unseen.
 
 People type quotes, and many logs do not escape them. So a quote opens a cell only where the cell also closes properly.
 Bytes pass through as Latin-1, which keeps them all.
@@ -7,12 +7,13 @@ Bytes pass through as Latin-1, which keeps them all.
 import re
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 MAX_LINE_BYTES = 2_000_000
 _CHUNK_BYTES = MAX_LINE_BYTES // 2
-_TOO_LONG = "\0\n"  # stands for a line past the limit
+_UNREADABLE = "\0\n"  # stands for a row that is left out
 
 
 class Malformed(NamedTuple):
@@ -41,21 +42,22 @@ class _Quoting:
         return self.cell.sub(lambda cell: cell[1] or '"' + cell[0].replace('"', '""') + '"', line)
 
 
-def as_rows(path: Path, separator: str | None, width: int, scratch: Path) -> tuple[Path, Malformed]:
-    """The file, or a copy with the same line numbers, and the lines that it leaves out. JSON has no separator."""
+def as_rows(path: Path, separator: str | None, width: int, skip: int, scratch: Path) -> tuple[Path, Malformed]:
+    """The file or a copy, and the lines that it leaves out. JSON has no separator, and no heading lines to `skip`."""
     quoting = _Quoting(separator, width) if separator else None
     if _is_regular(path, quoting):
         return path, Malformed()
     malformed, copy = Malformed(), scratch / "rows"
     with path.open(encoding="latin-1") as source, copy.open("w", encoding="latin-1") as target:
         rows = _lines(source)
+        target.writelines("\n" for _ in islice(rows, skip))
         if quoting:
             rows = _rejoined(rows, quoting, is_quoted=_has_quoted_cells(path, quoting))
-        for number, row in enumerate(rows, 1):
-            if row == _TOO_LONG:
+        for number, row in enumerate(rows, skip + 1):
+            if row == _UNREADABLE:
                 cause = f"is over {MAX_LINE_BYTES:,} bytes, or opens a quote that takes in other rows"
                 malformed = malformed.plus(Malformed(1, f"line {number} {cause}"))
-            target.write("\n" if row == _TOO_LONG else row)
+            target.write("\n" if row == _UNREADABLE else row)
     return copy, malformed
 
 
@@ -78,7 +80,7 @@ def _is_regular(path: Path, quoting: _Quoting | None) -> bool:
 def _lines(file: TextIO) -> Iterator[str]:
     while line := file.readline(MAX_LINE_BYTES):
         is_whole = line.endswith("\n") or len(line) < MAX_LINE_BYTES
-        yield line.removesuffix("\n") + "\n" if is_whole else _TOO_LONG
+        yield line.removesuffix("\n") + "\n" if is_whole else _UNREADABLE
         while line and not line.endswith("\n"):
             line = file.readline(MAX_LINE_BYTES)
 
@@ -89,7 +91,7 @@ def _has_quoted_cells(path: Path, quoting: _Quoting) -> bool:
 
 
 def _rejoined(lines: Iterator[str], quoting: _Quoting, *, is_quoted: bool) -> Iterator[str]:
-    """A row of several lines comes as one, with spaces for its breaks, and then a blank line for each of the rest."""
+    """A row of several lines comes as one, and then nothing for each of the rest, so that the lines can be counted."""
     ahead: deque[str] = deque()
     while line := ahead.popleft() if ahead else next(lines, ""):
         if '"' not in line or quoting.proper.fullmatch(line):
@@ -100,8 +102,8 @@ def _rejoined(lines: Iterator[str], quoting: _Quoting, *, is_quoted: bool) -> It
         is_one_row = quoting.proper.fullmatch(joined) and quoting.is_row(joined)
         is_many_rows = quoting.is_row(parts[0]) and quoting.is_row(parts[-1])
         if is_one_row and (is_quoted or not is_many_rows):
-            yield _TOO_LONG if is_many_rows else joined
-            yield from "\n" * (len(parts) - 1)
+            yield _UNREADABLE if is_many_rows else "".join(parts)
+            yield from [""] * (len(parts) - 1)
         else:
             yield quoting.escaped(line)
             ahead.extendleft(reversed(parts[1:]))

@@ -68,7 +68,7 @@ def load(file: LogFile, number: int, into: Rows, config: Config) -> LoadedFile |
             rows, spans = rollups.load(path, number, into)
             return LoadedFile(file.name, found, rows, spans=spans)
         if found.container != "parquet":
-            path, left_out = lines.as_rows(path, found.separator, len(found.names), Path(folder))
+            path, left_out = lines.as_rows(path, found.separator, len(found.names), found.skip, Path(folder))
         return _parse(file.name, path, found, number, into, config, left_out)
 
 

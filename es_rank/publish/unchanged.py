@@ -25,7 +25,8 @@ from es_rank.stored.values import OBJECT
 class Start(NamedTuple):
     """What an update starts from."""
 
-    inputs: str  # a digest of all but the index
+    logs: str  # a digest, as is the next
+    settings: str  # with the day, and what people have dismissed
     writes: edits.Writes
 
 
@@ -34,8 +35,8 @@ def start_of(logs: Logs, config: Config, now: When, installation: Installation) 
     if (stamps := stamps_of(logs)) is None or not installation.target.has_sequence_numbers:
         return None
     controls = installation.controls() if config.lambda_max else {}
-    inputs = [version("es-rank"), stamps, config.model_dump(mode="json"), day_number(now), not now, controls]
-    return Start(_digest(inputs), edits.last_writes(installation.target))
+    settings = [version("es-rank"), config.model_dump(mode="json"), day_number(now), not now, controls]
+    return Start(_digest(stamps), _digest(settings), edits.last_writes(installation.target))
 
 
 def last_result(start: Start, installation: Installation) -> Json | None:
@@ -44,9 +45,7 @@ def last_result(start: Start, installation: Installation) -> Json | None:
     if not (found and state.current) or state.unfinished:
         return None
     last = found["_source"]
-    if (last["inputs"], last["version"]) != (start.inputs, state.current.version) or last["totals"] != _totals(target)[
-        1
-    ]:
+    if last["logs"] != start.logs or not _agrees(last, start, state.current.version, _totals(target)[1]):
         return None
     if last["writes"] != start.writes:
         scanned = storage.earlier_scan(installation)
@@ -59,9 +58,15 @@ def record(start: Start, result: Any, valued: int, installation: Installation) -
     """Unless fewer documents have values than should, as when the application is writing them all again."""
     target = installation.target
     found, totals = _totals(replace(target, indices=describe(target.engine, target.name)))
-    if found >= valued:
+    earlier = installation.side.get(LAST_RUN_ID)
+    is_rerun = earlier and not result.published and _agrees(earlier["_source"], start, result.version, totals)
+    if found >= valued and not is_rerun:  # which writes nothing
         last = {"version": result.version, "totals": totals, "result": orjson.dumps(result).decode()}
         installation.side.write([Document(LAST_RUN_ID, last | start._asdict())])
+
+
+def _agrees(last: Json, start: Start, model_version: str, totals: str) -> bool:
+    return (last["settings"], last["version"], last["totals"]) == (start.settings, model_version, totals)
 
 
 def _totals(target: Target) -> tuple[int, str]:

@@ -18,6 +18,7 @@ LOWER_CASE = {"type": "keyword", "normalizer": "lowercase"}
         ({"type": "keyword"}, "12.0", ("12", "12.0")),
     ],
 )
+@pytest.mark.sampled(3)
 def test_a_documents_ids_add_up(new_shop, client, mapping, held, logged, category):
     shop = new_shop({})
     client.indices.put_mapping(index=shop.name, body={"properties": {"code": mapping}})

@@ -138,6 +138,7 @@ def test_failed_writes_set_the_exit_status(run, shop, proxy):
         (["--url", "http://user:hunter2@127.0.0.1:{proxy}"], "did not accept the credentials"),
     ],
 )
+@pytest.mark.sampled(9)
 def test_bad_input_gets_one_message_and_no_write(shop, url, proxy, tmp_path, arguments, cause):
     (tmp_path / "bad.toml").write_text("ww = 1")
     proxy.fault = lambda request: error(401, "security_exception")
@@ -200,6 +201,7 @@ def test_documents_cannot_drive_the_terminal(run, new_shop):
     assert "\x1b" not in run("search", "shoes", "--index", shop.name)[1]
 
 
+@pytest.mark.sampled(0)
 def test_the_engine_command_starts_and_stops_a_node(run, monkeypatch, tmp_path):
     monkeypatch.setattr("es_rank.local.named.cache_folder", lambda: tmp_path)
     port = free_port()
@@ -211,6 +213,7 @@ def test_the_engine_command_starts_and_stops_a_node(run, monkeypatch, tmp_path):
     assert run("engine", "status")[:2] == (1, "No local engine is running.\n")
 
 
+@pytest.mark.sampled(0)
 def test_the_demo_removes_its_node_on_ctrl_c(tmp_path):
     demo = psutil.Popen(
         [sys.executable, "-m", "es_rank", "demo"],

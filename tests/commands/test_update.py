@@ -148,17 +148,17 @@ def test_a_query_is_stored_only_once_several_people_use_it(new_shop):
     shop = new_shop(shoes(4))
     rows = []
     for n in range(30):
-        for query, user in (("common words", f"u{n}"), ("my secret", "only-me")):
+        for query, user in (("common words", f"u{n}"), ("my ailment", "only-me")):
             about = {"query": query, "user": user, "time": f"2026-03-{n % 20 + 1:02}T10:00:00Z"}
             rows += [event(f"{query}{n}", f"d{d}", **about) for d in range(4)] + [
                 event(f"{query}{n}", "d2", "click", **about)
             ]
     assert shop.update(rows).queries == 1
-    assert shop.multipliers(query="my secret") == shop.multipliers(query="never typed")
+    assert shop.multipliers(query="my ailment") == shop.multipliers(query="never typed")
     assert shop.multipliers(query="Common  Words")["d2"] > 3 * shop.multipliers(query="common words")["d1"]
     stored = shop.side_text() + json.dumps(shop.sources())
     assert '"doc_id": "d2"' in stored  # from inside a compressed part
-    assert not any(secret in stored for secret in ("secret", "only-me"))
+    assert not any(secret in stored for secret in ("ailment", "only-me"))
 
 
 def test_old_query_evidence_leaves_the_side_index(new_shop, client):

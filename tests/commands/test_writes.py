@@ -14,6 +14,8 @@ from tests.support.logs import count
 from tests.support.proxy import error
 from tests.support.shop import SHOES, graded, shoes
 
+pytestmark = pytest.mark.sampled(3)
+
 KEYWORD = {"type": "keyword"}
 AWKWARD_FIELDS = {
     "version": KEYWORD,
@@ -76,6 +78,7 @@ def test_a_source_that_is_not_standard_json_is_left_alone_and_named(new_shop):
 
 @pytest.mark.parametrize("kind", ["external", "external_gte"])
 @pytest.mark.parametrize("first", [1, 2, 1_700_000_000_000])
+@pytest.mark.sampled(4)
 def test_the_applications_next_version_lands(new_shop, kit_client, kind, first):
     shop, rng = new_shop({}, shards=3), random.Random(first)
     counters = {key: first + rng.randrange(2) for key in shoes(40)}

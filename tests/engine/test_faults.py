@@ -21,6 +21,8 @@ from tests.support.nodes import quick_node
 from tests.support.proxy import DROP, error
 from tests.support.shop import SHOES, Shop, graded, shoes
 
+pytestmark = pytest.mark.sampled(3)
+
 ROWS = graded(40)
 REVERSED = [count(f"d{n}", 1000, 410 - 10 * n) for n in range(40)]
 
@@ -200,6 +202,7 @@ def kill_update(shop, proxy, rows, is_point):
 
 
 @pytest.mark.parametrize("point", KILL_POINTS)
+@pytest.mark.sampled(1)
 def test_after_kill_9_searches_keep_the_last_model_and_a_rerun_converges(shop, new_shop, proxy, point, monkeypatch):
     monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 0.1)
     undisturbed = new_shop(shoes(40))
@@ -219,6 +222,7 @@ def test_after_kill_9_searches_keep_the_last_model_and_a_rerun_converges(shop, n
 
 
 @pytest.mark.parametrize("point", [*KILL_POINTS, "just after publishing"])
+@pytest.mark.sampled(2)
 def test_rollback_undoes_a_killed_update(shop, proxy, expected, monkeypatch, point):
     monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 0.1)
     shop.update(graded(40, age=1)[:30])
@@ -298,6 +302,7 @@ def test_updating_and_searching_call_no_cluster_api(shop, proxy):
     assert first_parts <= {shop.name, shop.side, "es_rank-*", "_search"}
 
 
+@pytest.mark.sampled(0)
 def test_a_node_of_two_restarts_in_mid_update(tmp_path, pytestconfig, expected):
     ports = [free_port(), free_port()]
     cluster = {

@@ -14,6 +14,8 @@ from tests.support.traffic import crawl, scoped, visits
 from tests.support.visits import visits as pages
 from tests.support.visits import written
 
+pytestmark = pytest.mark.sampled(3)
+
 CONFIG = Config(examination=[1, 1 / 2, 1 / 3])
 DISAGREEING = [
     *scoped([count("a", 1000, 300), count("b", 1000, 10)], "us"),
@@ -71,6 +73,7 @@ def test_a_form_that_cannot_say_a_scope_takes_each_querys_busiest(tmp_path, new_
     assert [[each["rating"] for each in request["ratings"]] for request in requests] == [[3, 0], [3]]
 
 
+@pytest.mark.sampled(1)
 def test_one_scope_can_be_asked_for(tmp_path):
     _, rows = judged(tmp_path, DISAGREEING, form="quepid", scope="CA")
     assert [tuple(row.values()) for row in rows] == [("shoes", "a", "0"), ("shoes", "b", "3"), ("tuque", "a", "3")]

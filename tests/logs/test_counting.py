@@ -118,6 +118,7 @@ ROLLUPS = {
 
 
 @pytest.mark.parametrize("name", ROLLUPS)
+@pytest.mark.sampled(3)
 def test_rollups_count_no_day_twice(tmp_path, name):
     rolled, raw = ROLLUPS[name]
     files = [

@@ -140,6 +140,7 @@ WRITERS = pytest.mark.parametrize("write", [write_jsonl, write_parquet, write_js
 
 @WRITERS
 @pytest.mark.parametrize("export", [ga4, segment, snowplow, algolia])
+@pytest.mark.sampled(4)
 def test_an_export_needs_no_settings_and_only_its_search_results_count(tmp_path, export, write):
     rows = list(map(export, steps()))
     # Algolia's events have no query text.

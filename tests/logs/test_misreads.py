@@ -155,6 +155,7 @@ def test_a_totals_row_is_no_document(tmp_path, total):
         "%Y%m%d%H%M%S",
     ],
 )
+@pytest.mark.sampled(4)
 def test_the_dates_of_dashboards(tmp_path, spelling):
     assert counted(write_csv(tmp_path / "log", timed(lambda time: time.strftime(spelling)))) == EXPECTED
 

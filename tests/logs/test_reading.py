@@ -78,6 +78,7 @@ CELLS = {
 
 @pytest.mark.parametrize("write", [write_csv, write_jsonl])
 @pytest.mark.parametrize("name", CELLS)
+@pytest.mark.sampled(15)
 def test_cells_however_they_are_spelt(tmp_path, name, write):
     assert counted(write(tmp_path / "log", CELLS[name])) == EXPECTED
 

@@ -13,6 +13,8 @@ from es_rank.logs import spans
 from tests.logs.test_visits import write_format_1
 from tests.support.logs import count, counted, event, everything, log_notes, searches, write_csv, write_jsonl
 
+pytestmark = pytest.mark.sampled(3)
+
 START = datetime(2026, 3, 10, tzinfo=UTC)
 DAYS, SERVERS = 4, 3
 
@@ -63,6 +65,7 @@ def rolled(folder, *parts, write=write_csv):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.sampled(1)
 def test_the_nightly_recipe_gives_the_raw_logs_in_silence(tmp_path, monkeypatch, seed):
     if seed % 2:
         monkeypatch.setattr(spans, "SAMPLE_SIZE", 8)  # as when a day has millions of events
@@ -81,6 +84,7 @@ def test_the_nightly_recipe_gives_the_raw_logs_in_silence(tmp_path, monkeypatch,
 
 
 @pytest.mark.parametrize("apart", [False, True])
+@pytest.mark.sampled(1)
 def test_two_day_rollups_count_once_and_keep_the_next_days_purchases(tmp_path, apart):
     logs = saved(tmp_path, traffic(7))
     for servers in [[server] for server in range(SERVERS)] if apart else [range(SERVERS)]:
@@ -102,6 +106,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("name", FORMS)
+@pytest.mark.sampled(1)
 def test_servers_rolled_up_apart_add_up_and_repeats_do_not(tmp_path, name):
     servers = [[row for row in FORMS[name] if row["user_id"][-1] in digits] for digits in ("012", "345", "67", "89")]
     files, raw = rolled(tmp_path, *servers, servers[0]), write_csv(tmp_path / "all", FORMS[name])

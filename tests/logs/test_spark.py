@@ -89,6 +89,7 @@ def test_a_bad_file_gives_the_usual_message(spark, tmp_path):
         es_rank.rollup(tmp_path / "log.csv", tmp_path / "out.parquet", spark=spark)
 
 
+@pytest.mark.sampled(0)
 def test_skipped_rows_and_hit_lists_without_ids_are_noted(spark, tmp_path):
     # The first search has impression events, in another task's file, so its hit list is not missed.
     queries = write_jsonl(tmp_path / "queries", plugin_records(None, ["7", "12", "-1"]))

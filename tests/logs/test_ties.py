@@ -99,6 +99,7 @@ ROW_FORMS = {
 
 @pytest.mark.parametrize("form", ROW_FORMS)
 @pytest.mark.parametrize("reuse", REUSES)
+@pytest.mark.sampled(4)
 def test_reused_search_ids_lose_nothing(tmp_path, reuse, form):
     reused = [ROW_FORMS[form](row | {"search_id": REUSES[reuse](row)}) for row in TWO_DAYS]
     assert counted(write_csv(tmp_path / "reused", reused)) == counted(write_csv(tmp_path / "unique", TWO_DAYS))

@@ -39,6 +39,7 @@ def test_the_table_of_scopes_names_none_that_few_people_used(shop):
     assert report_on(shop, page(0, 100)).scopes == []
 
 
+@pytest.mark.sampled(1)
 def test_one_scope_can_be_asked_for(shop):
     rows = scoped(page(0, 100), "us") + scoped(page(50, 30), "ca")
     found = report_on(shop, rows, scope="ca")

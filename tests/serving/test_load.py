@@ -46,6 +46,7 @@ def filled(shop, documents):
     return shop
 
 
+@pytest.mark.sampled(0)
 def test_ranked_traffic_sees_hardly_more_errors_than_plain(strict_shop):
     documents, rows = varied(10_000)
     shop = strict_shop("busy", documents)

@@ -11,6 +11,8 @@ from es_rank.dsl import without
 from tests.support.logs import count, write_jsonl
 from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, own, shoes, varied
 
+pytestmark = pytest.mark.sampled(3)
+
 BUSINESS = {
     "margin": {"w": 0.2, "field": "price", "high": 100},
     "sale": {"w": 0.3, "filter": {"term": {"family": "f7"}}},
@@ -67,6 +69,7 @@ def tail_of(shop):
     ],
     ids=str,
 )
+@pytest.mark.sampled(3)
 def test_pages_equal_scoring_every_match(shop, settings):
     ranker = shop.ranker(**PLAIN_PAGE | settings)
     for text, query in QUERIES.items():
@@ -127,6 +130,7 @@ def test_a_warm_query_is_one_round_trip_and_does_not_score_every_match(shop, pro
 
 @pytest.mark.parametrize("text", ["shoes", "red shoes", "browse"])
 @pytest.mark.parametrize("settings", [{}, {"explore": 0, "tail_floor": 0.5}], ids=str)
+@pytest.mark.sampled(2)
 def test_paging_neither_repeats_nor_skips_and_every_page_keeps_its_floor(shop, text, settings):
     query = {
         "bool": {
@@ -376,6 +380,7 @@ def test_scores_on_any_scale_keep_their_order_and_their_caps(shop, factor):
 
 
 @pytest.mark.parametrize("boost", [1e-28, 1e-16, 1e-12, 1e5, 1e12, 1e30])
+@pytest.mark.sampled(2)
 def test_boosts_of_any_size_give_the_stated_order(shop, boost):
     typed = {"match": {"title": {"query": "red shoes", "boost": boost}}}
     family = {"constant_score": {"filter": {"term": {"family": "f3"}}, "boost": boost}}

@@ -72,6 +72,7 @@ def test_a_first_seen_query_leans_on_the_one_most_like_it_in_any_language(tmp_pa
     ("busy", "quiet"),
     [("iphone 14", "iphone 15"), ("women's shoes", "men's shoes"), ("女士跑步鞋", "男士跑步鞋"), ("case", "cases")],
 )
+@pytest.mark.sampled(4)
 def test_a_querys_own_clicks_take_over(tmp_path, shape, busy, quiet):
     learned = learned_from(written(tmp_path, shape(favouring("d1", busy, 5000)), shape(favouring("d2", quiet, 25))))
     assert (best(learned, busy).key, best(learned, quiet).key) == ("d1", "d2")
@@ -108,6 +109,7 @@ def retried(person, first, then, doc_id, *, after=20, shown=None):
 
 @pytest.mark.parametrize("shown", [None, "d0"], ids=["empty", "clickless"])
 @pytest.mark.parametrize(("people", "after", "expected"), [(5, 20, ["d7"]), (2, 20, []), (5, 1800, [])])
+@pytest.mark.sampled(3)
 def test_several_people_who_soon_try_again_make_a_chain(tmp_path, shown, people, after, expected):
     rows = [
         row

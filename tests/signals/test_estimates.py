@@ -50,6 +50,7 @@ def test_the_head_line_is_the_80th_percentile_of_the_whole_catalogue(clicks, unl
 
 @pytest.mark.parametrize(("updates", "allowed"), [(1, 0.06), (25, 0.12)])
 @pytest.mark.parametrize("name", ["0.78^position", "a grid, not monotone"])
+@pytest.mark.sampled(1)
 def test_a_known_curve_is_recovered_inside_a_loop_too(name, updates, allowed):
     curve = bias.CURVES[name]
     found = [bias.with_es_rank(bias.simulated_counts(curve, 200_000, updates, seed)) for seed in range(3)]

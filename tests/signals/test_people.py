@@ -13,6 +13,8 @@ from es_rank.offline.ranking import Match
 from tests.support.shop import PLAIN_PAGE, SHOES, ids
 from tests.support.visits import as_counts, date_at, learned_from, visits, written
 
+pytestmark = pytest.mark.sampled(3)
+
 MONTH = range(2, 32)
 # The most relevant, d0 to d9, are a quarter ahead of these.
 PAGE = dict(
@@ -49,6 +51,7 @@ def attack(doc_id, people, ages=(1,), position=1, **about):
 
 @pytest.mark.parametrize("ages", [[1], range(1, 4), range(1, 31)], ids=["once", "three days", "daily"])
 @pytest.mark.parametrize(("doc_id", "position"), [("d0", 1), ("d0", 100), ("d63", 4), ("d69", 30), ("d62", 100)])
+@pytest.mark.sampled(3)
 def test_ten_ids_that_click_cart_and_buy_displace_none_of_the_best_three(order, doc_id, position, ages):
     assert order(attack(doc_id, 10, ages, position, actions=BUYING))[:3] == BEST
 
@@ -65,6 +68,7 @@ def test_ten_ids_that_click_cart_and_buy_displace_none_of_the_best_three(order, 
     ],
     ids=["no match", "deep", "the same ids daily", "on the page", "on the page daily", "with no impressions"],
 )
+@pytest.mark.sampled(2)
 def test_however_many_clicks_one_result_gets_the_best_three_of_the_others_keep_their_order(order, flood):
     assert [each for each in order(flood) if each not in ("d95", "d69")][:3] == BEST
 
@@ -106,6 +110,7 @@ def test_a_crawler_in_a_file_of_counts_leaves_the_best_three(order, ages):
 
 @pytest.mark.parametrize("is_shown_again", [True, False])
 @pytest.mark.parametrize(("doc_id", "position"), [("d0", 1), ("d0", 100), ("d69", 10)])
+@pytest.mark.sampled(1)
 def test_what_thirty_ids_achieve_one_honest_day_undoes_and_the_burst_is_named(
     order, shop, client, tmp_path, doc_id, position, is_shown_again
 ):

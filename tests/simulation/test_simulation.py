@@ -59,6 +59,7 @@ def test_the_simulator_serves_the_pages_that_the_real_engine_does(new_shop, clie
         assert ids(ranker.search(body(query), query=query, session_id=f"3-{search}").hits) == simulated
 
 
+@pytest.mark.sampled(0)
 def test_the_kit_beats_the_baselines_and_personalisation_helps_only_where_tastes_differ(tmp_path):
     config, scenario = (
         Config(lambda_max=0.3, category_field="category"),

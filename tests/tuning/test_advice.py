@@ -45,6 +45,7 @@ def test_tune_wins_most_of_the_best_gain():
     assert won > 0.8 * best > 0.05
 
 
+@pytest.mark.sampled(0)
 def test_tune_changes_nothing_when_clicks_are_noise():
     advice, _, _ = trial(
         SMALL, Config(), Scenario(days=10, searches_per_day=2000, late_share=0, noise_only=True), seed=0

@@ -9,6 +9,8 @@ from tests.support.logs import count, event
 from tests.support.shop import shoes
 from tests.support.tuning import BODY, tuning_log
 
+pytestmark = pytest.mark.sampled(3)
+
 
 @pytest.fixture
 def shop(new_shop):

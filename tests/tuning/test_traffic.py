@@ -20,6 +20,8 @@ from tests.support.shop import shoes
 from tests.support.traffic import crawl, scoped, visits
 from tests.support.tuning import BODY, tuning_log
 
+pytestmark = pytest.mark.sampled(3)
+
 DAYS = range(15, 21)
 IDS = ["a", "b"]
 MATCHES = {"shoes": [Match("a", 1.0), Match("b", 1.0)]}
@@ -59,6 +61,7 @@ def test_each_scope_is_ranked_by_its_own_evidence(tmp_path):
     assert replay.attention(replay.current)[:, :2].tolist() == [[1, 0.5], [0.5, 1]]
 
 
+@pytest.mark.sampled(1)
 def test_one_scope_can_be_asked_for(shop):
     indifferent = [row | {"clicks": 10} for row in tuning_log()]
     log = shop.log(scoped(tuning_log(), "us") + scoped(indifferent, "ca"))

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from opensearchpy import helpers
 
+import es_rank
 from es_rank import Config
 from scripts.benchmarks import common
 
@@ -65,23 +66,21 @@ def rewrite_everything(client, folder, order):
     return len(rows)
 
 
+def lifts_in(client, index):
+    body = {"_source": False, "docvalue_fields": ["_es_rank.lift"]}
+    hits = helpers.scan(client, body, index=index, size=10_000)
+    return {hit["_id"]: hit.get("fields", {}).get("_es_rank.lift", [1])[0] for hit in hits}
+
+
 def worst_error(client, folder, result):
-    """The largest gap, over every document, between its multiplier and one worked out afresh from the logs."""
-    fit, w = result["fit"], Config().w
-    rates = dict(
-        duckdb.sql(
-            f"""SELECT doc_id, (sum(g * clicks) + {fit["strength"] * fit["prior"]})
-                  / (sum(g * impressions * {fit["examination"]}[position]) + {fit["strength"]})
-                FROM (SELECT *, pow(0.5, (DATE '{result["date"]}' - date) / 30) AS g FROM '{folder}/*.parquet')
-                GROUP BY ALL"""
-        ).fetchall()
+    """What skipped writes cost: the largest gap in a multiplier, against a first update of the twin that skips none."""
+    config = Config(category_field="category", tolerance=0.0)
+    fresh = es_rank.update(client, THEIRS, folder, config=config, now=result["date"]).fit
+    held, wanted = lifts_in(client, OURS), lifts_in(client, THEIRS)
+    held_k, wanted_k = result["fit"]["k"] / result["fit"]["prior"], fresh.k / fresh.prior
+    return config.w * max(
+        abs(held[key] / (held[key] + held_k) - lift / (lift + wanted_k)) for key, lift in wanted.items()
     )
-    body, worst = {"_source": False, "docvalue_fields": ["_es_rank.lift"]}, 0
-    for hit in helpers.scan(client, body, index=OURS, size=10_000):
-        held = hit.get("fields", {}).get("_es_rank.lift", [1])[0] * fit["prior"]
-        wanted = rates.get(hit["_id"], fit["prior"])
-        worst = max(worst, w * abs(held / (held + fit["k"]) - wanted / (wanted + fit["k"])))
-    return worst
 
 
 def search(client, number):
@@ -130,12 +129,12 @@ def main():
         def compare(case, *flags, baseline=True):
             seconds, gigabytes, result = update(*flags)
             common.settle(client, OURS)
-            theirs, written = common.timed(rewrite_everything, client, folder, order) if baseline else (None, None)
-            against = (f"{theirs:.1f}", f"{written:,}", f"{theirs / seconds:.1f}×") if baseline else ("",) * 3
+            theirs, sent = common.timed(rewrite_everything, client, folder, order) if baseline else (None, None)
+            against = (f"{theirs:.1f}", f"{sent:,}", f"{theirs / seconds:.1f}×") if baseline else ("",) * 3
             common.print_row(case, f"{seconds:.1f}", f"{result['written']:,}", f"{gigabytes:.2f}", *against)
             return result
 
-        common.print_header("Run", "es_rank, s", "Written", "Peak GB", "Baseline, s", "Written", "Faster")
+        common.print_header("Run", "es_rank, s", "Written", "Peak GB", "Baseline, s", "Sent", "Faster")
         for _ in range(MONTH):
             next(calendar)
         compare("first run")

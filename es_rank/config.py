@@ -135,7 +135,7 @@ class Config(BaseModel):
         return {ours: [theirs] if isinstance(theirs, str) else list(theirs) for ours, theirs in self.columns.items()}
 
     @classmethod
-    def load(cls, path: str | Path) -> "Config":
+    def load(cls, path: str | Path) -> Config:
         """Read a TOML file."""
         try:
             return cls(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
@@ -144,7 +144,7 @@ class Config(BaseModel):
         except (ValueError, RecursionError) as error:
             raise ConfigError(f"{path}: {error}") from None
 
-    def replace(self, **changes: Any) -> "Config":
+    def replace(self, **changes: Any) -> Config:
         """A copy with some settings changed, and checked."""
         return Config(**(self.model_dump() | changes))
 

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from es_rank.log import log
 
 
-def bar(label: str, total: int | None, unit: str, items: Iterable[Any] | None = None) -> "tqdm[Any]":
+def bar(label: str, total: int | None, unit: str, items: Iterable[Any] | None = None) -> tqdm[Any]:
     return tqdm(
         items,
         desc=label,

@@ -17,7 +17,7 @@ class Catalogue:
     @classmethod
     def listed(
         cls, database: Database, ids: list[str], categories: list[str | None], *, category_priors: bool
-    ) -> "Catalogue":
+    ) -> Catalogue:
         """With no engine. A category is always an interest, and has a prior of its own only if asked."""
         interests = [[interest_name("category", each)] if each else [] for each in categories]
         products = {

@@ -60,7 +60,7 @@ class Target:
         self.engine.call("POST", path(self.name, "_refresh"))
 
     @classmethod
-    def of(cls, client: Any, name: str, config: Config) -> "Target":
+    def of(cls, client: Any, name: str, config: Config) -> Target:
         engine = Engine(client)
         indices = describe(engine, name)
         id_field = exact_field(indices, "id_field", config.id_field)

@@ -100,7 +100,7 @@ def _body(options: Namespace) -> Json | None:
     return body
 
 
-def _ranker(options: Namespace) -> "es_rank.Ranker":
+def _ranker(options: Namespace) -> es_rank.Ranker:
     client = _client(options)
     describe(Engine(client), options.index)
     ranker = es_rank.Ranker(client, options.index, config=_serving_config(options, client))

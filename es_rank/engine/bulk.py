@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import islice
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import orjson
 
@@ -77,9 +77,6 @@ class Item(Protocol):
     def id(self) -> str: ...
 
 
-ItemT = TypeVar("ItemT", bound=Item)
-
-
 def action(operation: str, about: Json, source: bytes | None = None) -> bytes:
     """One item of a bulk request. It names no index, since a cluster may allow that only in the URL."""
     line = orjson.dumps({operation: about}) + b"\n"
@@ -135,7 +132,7 @@ class _BatchSize:
 
 
 @dataclass
-class BulkWriter(Generic[ItemT]):
+class BulkWriter[ItemT: Item]:
     """`send` tries some items of `index` once, and must be safe to repeat. Results are added to `outcome`."""
 
     index: str

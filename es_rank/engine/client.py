@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import orjson
 
 from es_rank.dsl import Json
 from es_rank.errors import EngineError
-
-T = TypeVar("T")
 
 TIMEOUT_SECONDS = 30
 BACKOFF_SECONDS = (0.1, 0.2, 0.5, 1, 2, 4, 8, 15)
@@ -83,7 +81,7 @@ def retry_pauses() -> Iterator[float]:
     return (pause for pause in BACKOFF_SECONDS if time.monotonic() + pause < deadline)
 
 
-def with_retries(attempt: Callable[[], T]) -> T:
+def with_retries[T](attempt: Callable[[], T]) -> T:
     """Retry through a busy or restarting node."""
     pauses = retry_pauses()
     while True:
@@ -101,10 +99,10 @@ class Engine:
     timeout: float | None = None
     parses_replies: bool = True
 
-    def within(self, seconds: float) -> "Engine":
+    def within(self, seconds: float) -> Engine:
         return replace(self, timeout=seconds)
 
-    def verbatim(self) -> "Engine":
+    def verbatim(self) -> Engine:
         """Replies come as the engine's own text. Parsing would turn 1.10 into 1.1."""
         return replace(self, parses_replies=False)
 

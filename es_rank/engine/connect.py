@@ -21,7 +21,7 @@ def connect(url: str) -> OpenSearch:
         parts = urlsplit(url if "://" in url else f"http://{url}")
         port = parts.port or {"http": 80, "https": 443}[parts.scheme]
         host = {"host": parts.hostname or "", "port": port, "url_prefix": parts.path.rstrip("/")}
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         host = {}
     if not host.get("host"):
         raise ConfigError("The URL is not valid. It should look like https://search.example.com:9200.")

@@ -79,7 +79,7 @@ class Rewriter:
         deadline = time.monotonic() + FRESH_SECONDS
         reads = [] if self.saw_reused_version else self._read(changes)
         self.check_same_index()
-        if self._way is Way.SAME_VERSION and any(map(_shows_reused_version, changes, reads)):
+        if self._way is Way.SAME_VERSION and any(map(_shows_reused_version, changes, reads, strict=False)):
             self.saw_reused_version = True
         if self.saw_reused_version:
             return [Result(Fate.LEFT_ALONE, "the application reuses versions")] * len(changes)
@@ -103,7 +103,7 @@ class Rewriter:
         reply = self._engine.verbatim().once("POST", path(self._index.name, "_mget"), wanted)
         try:
             return msgspec.json.decode(reply, type=_Reads).docs
-        except (msgspec.DecodeError, UnicodeError):
+        except msgspec.DecodeError, UnicodeError:
             # The engine also takes JSON with comments, and one such source spoils the whole reply.
             if len(changes) == 1:
                 return [_Read(found=True)]

@@ -105,7 +105,7 @@ class SideIndex:
                 else bulk.action("delete", {"_id": each.id})
                 for each in batch
             ]
-            return list(map(bulk.result_of, bulk.post(self.engine, self.name, actions), map(len, actions)))
+            return list(map(bulk.result_of, bulk.post(self.engine, self.name, actions), map(len, actions), strict=True))
 
         outcome = bulk.BulkWriter(self.name, send).write(documents)
         if outcome.failed or outcome.stopped:

@@ -15,7 +15,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         file.write(",".join(header) + "\r\n")
-        writer.writerows(map(_inert, header, row) for row in rows)
+        writer.writerows(map(_inert, header, row, strict=True) for row in rows)
 
 
 def fits_quepid(query: str, doc_id: str) -> bool:
@@ -32,7 +32,7 @@ def write_quepid(path: Path, rows: Iterable[tuple[str, str, int]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_MINIMAL, lineterminator="\n")
         writer.writerow(header)
-        writer.writerows(map(_inert, header, row) for row in rows)
+        writer.writerows(map(_inert, header, row, strict=True) for row in rows)
 
 
 def _inert(column: str, cell: Any) -> Any:

@@ -31,7 +31,7 @@ class Cells(NamedTuple):
     def exposure(self, by_position: np.ndarray) -> np.ndarray:
         return self.by_pair(self.impressions * by_position[self.position])
 
-    def only(self, kept: np.ndarray) -> "Cells":
+    def only(self, kept: np.ndarray) -> Cells:
         """The other rows are emptied, not removed, so that every pair keeps its place in a sum."""
         return self._replace(impressions=self.impressions * kept, clicks=self.clicks * kept)
 
@@ -41,7 +41,7 @@ class ClickModel(NamedTuple):
     beta: np.ndarray
 
     @classmethod
-    def without_trust(cls, examination: np.ndarray) -> "ClickModel":
+    def without_trust(cls, examination: np.ndarray) -> ClickModel:
         return cls(examination, np.zeros(len(examination)))
 
 

@@ -1,7 +1,7 @@
 """Give each event the person and the query that other rows know for it. This runs on Spark too."""
 
 from es_rank.logs.rows import Origin
-from es_rank.logs.sql import IMPRESSION, Handle, Tables, has, logs_sql
+from es_rank.logs.sql import IMPRESSION, Tables, has, logs_sql
 
 # A list of search results belongs to a search up to this long before it. A list with no name must follow at once.
 MAX_SEARCH_AGE_MS, RESULTS_MS = 1_800_000, 30_000
@@ -10,7 +10,7 @@ _EVENT_COLUMNS = "ms, search, session, query, scope, doc_id, position, kinds, ve
 _HIT_COLUMNS = "ms, search, session, query, scope, doc_id, position, lacks_ids"
 
 
-def from_searches(tables: Tables[Handle], events: Handle, hits: Handle) -> Handle:
+def from_searches[Handle](tables: Tables[Handle], events: Handle, hits: Handle) -> Handle:
     """In an analytics export, a search, its results and their clicks are events apart, among those of other lists."""
     if not _any(tables, f"{events} WHERE origin IS NOT NULL"):
         return events
@@ -31,7 +31,7 @@ def from_searches(tables: Tables[Handle], events: Handle, hits: Handle) -> Handl
     return tables.create("from_searches", selection)
 
 
-def identify(tables: Tables[Handle], events: Handle, hits: Handle) -> tuple[Handle, Handle]:
+def identify[Handle](tables: Tables[Handle], events: Handle, hits: Handle) -> tuple[Handle, Handle]:
     """Events and hits, with one id for each person, and with what a search's own record adds to its events."""
     logins = tables.create("logins", logs_sql("reduce/logins", events=events, hits=hits))
     if _any(tables, str(logins)):
@@ -46,5 +46,5 @@ def identify(tables: Tables[Handle], events: Handle, hits: Handle) -> tuple[Hand
     return tables.view("identified", logs_sql("reduce/identified", events=events, hits=hits if adds else None)), hits
 
 
-def _any(tables: Tables[Handle], rows: str) -> bool:
+def _any[Handle](tables: Tables[Handle], rows: str) -> bool:
     return bool(tables.rows(f"SELECT 1 FROM {rows} LIMIT 1"))

@@ -20,7 +20,7 @@ class Malformed(NamedTuple):
     rows: int = 0
     example: str = ""
 
-    def plus(self, other: "Malformed") -> "Malformed":
+    def plus(self, other: Malformed) -> Malformed:
         return Malformed(self.rows + other.rows, self.example or other.example)
 
 

@@ -53,7 +53,7 @@ class _Rejects:
     scans: Table
 
     @classmethod
-    def reserve(cls, database: Database) -> "_Rejects":
+    def reserve(cls, database: Database) -> _Rejects:
         return cls(database.reserve("rejected_lines"), database.reserve("scans"))
 
 

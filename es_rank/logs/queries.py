@@ -2,24 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic
 
 import pyarrow as pa
 
 from es_rank.logs.rows import Rows
-from es_rank.logs.sql import Handle
 from es_rank.stored.queries import normalise_query, normalise_scope
 from es_rank.tables.database import Table
 
 
 @dataclass(frozen=True)
-class Numbered(Generic[Handle]):
+class Numbered[Handle]:
     spellings: Handle  # each `spelling` in the logs, and its `number`, which is NULL if it normalises to nothing
     texts: Handle  # each `number`, and its normalised `text`
 
 
 @dataclass(frozen=True)
-class Wording(Generic[Handle]):
+class Wording[Handle]:
     queries: Numbered[Handle]
     scopes: Numbered[Handle]
 

@@ -6,20 +6,19 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Generic
 
 from es_rank.config import Config
 from es_rank.logs.identities import from_searches, identify
 from es_rank.logs.queries import Wording, number_wording
 from es_rank.logs.rows import Rows
-from es_rank.logs.sql import CLICK, HOURS_PER_DAY, Handle, Tables, converted, logs_sql
+from es_rank.logs.sql import CLICK, HOURS_PER_DAY, Tables, converted, logs_sql
 from es_rank.logs.ties import tie_clicks, tie_conversions
 from es_rank.stored.days import MS_PER_HOUR
 from es_rank.tables.database import Table
 
 
 @dataclass(frozen=True)
-class Showings(Generic[Handle]):
+class Showings[Handle]:
     # search, doc, kinds, ms, person, query, position, version, slot, the extras, and whether its search was `shown`.
     # With personalisation, `actor` is the named person who chose it.
     rows: Handle
@@ -70,7 +69,7 @@ def reduce(rows: Rows, config: Config) -> Reduced:
     return Reduced(showings, user_ids, duplicates, unsearched)
 
 
-def to_showings(
+def to_showings[Handle](
     tables: Tables[Handle], events: Handle, hits: Handle, wording: Wording[Handle], config: Config
 ) -> Showings[Handle]:
     window_ms = int(config.attribution_hours * MS_PER_HOUR)

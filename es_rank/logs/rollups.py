@@ -12,7 +12,7 @@ from es_rank.logs.files import pattern_of
 from es_rank.logs.layout import ROLLUP_COLUMN
 from es_rank.logs.rows import Rows
 from es_rank.logs.spans import Sample, Span
-from es_rank.logs.sql import Handle, logs_sql
+from es_rank.logs.sql import logs_sql
 from es_rank.rendering import sql_text
 from es_rank.tables.database import Database, Table
 
@@ -79,7 +79,7 @@ def span_rows(spans: list[Span]) -> pa.Table:
     return pa.Table.from_pylist(list(map(row, spans)), pa.schema({"day": pa.int32(), **_SPAN_COLUMNS}))
 
 
-def stored_form(daily: Handle, dead_ends: Handle, spans: Handle) -> str:
+def stored_form[Handle](daily: Handle, dead_ends: Handle, spans: Handle) -> str:
     """The SELECT that gives a rollup's rows. `spans` holds `span_rows`."""
     tables = {"daily": daily, "dead_ends": dead_ends, "spans": spans}
     return logs_sql("rollup", **tables, span_columns=_SPAN_COLUMNS, format=FORMAT, format_column=ROLLUP_COLUMN)

@@ -56,7 +56,7 @@ class Rows:
     rolled_dead_ends: Table
 
     @classmethod
-    def empty(cls, database: Database) -> "Rows":
+    def empty(cls, database: Database) -> Rows:
         return cls(
             events=database.empty("events", _EVENTS),
             hits=database.empty("hits", _HITS),

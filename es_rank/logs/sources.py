@@ -33,7 +33,7 @@ class Period(NamedTuple):
     last_day: str | None
 
     @classmethod
-    def of(cls, table: Table) -> "Period":
+    def of(cls, table: Table) -> Period:
         """From its column `day`."""
         ((first, last),) = table.database.rows(f"SELECT min(day), max(day) FROM {table}")
         if first is None:
@@ -64,7 +64,7 @@ class Counts:
     def ids(self) -> Table:
         return self.daily.database.create("ids", f"SELECT DISTINCT doc_id FROM {self.daily}")
 
-    def renamed(self, aliases: Table) -> "Counts":
+    def renamed(self, aliases: Table) -> Counts:
         """With the `doc_id`, or each of them, that stands for a `logged` id."""
         if not aliases.count():
             return self

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from es_rank.logs.rows import Rows
-from es_rank.logs.sql import HOURS_PER_DAY, Handle, Tables, logs_sql
+from es_rank.logs.sql import HOURS_PER_DAY, Tables, logs_sql
 from es_rank.tables.database import Database, Table
 
 MARKS = 2**44  # how many there are
@@ -27,14 +27,14 @@ class Sample:
     hashing: int  # samples are comparable only if DuckDB hashed them alike
 
     @classmethod
-    def union(cls, samples: Sequence["Sample | None"]) -> "Sample | None":
+    def union(cls, samples: Sequence[Sample | None]) -> Sample | None:
         known = [each for each in samples if each]
         if len(known) < len(samples) or len({each.hashing for each in known}) != 1:
             return None
         marks = sorted(mark for each in known for mark in each.marks)
         return cls(marks, min(each.below for each in known), known[0].hashing)
 
-    def share_in(self, other: "Sample") -> float:
+    def share_in(self, other: Sample) -> float:
         """The share of its events that the other has too."""
         ours, theirs = Counter(self.marks), Counter(other.marks)
         found = (ours & theirs).total()
@@ -62,7 +62,7 @@ class Span:
     def rows(self) -> int:
         return sum(self.hour_rows)
 
-    def meets(self, other: "Span") -> bool:
+    def meets(self, other: Span) -> bool:
         if self.first_ms is None or self.last_ms is None or other.first_ms is None or other.last_ms is None:
             return False
         return self.first_ms <= other.last_ms and other.first_ms <= self.last_ms
@@ -82,12 +82,12 @@ def marks_of(rows: Rows) -> Table:
     return rows.events.database.view("marks", logs_sql("spans/marks", rows=rows, MARKS=MARKS))
 
 
-def sample_days(tables: Tables[Handle], marks: Handle, hashing: int) -> dict[int, SampledDay]:
+def sample_days[Handle](tables: Tables[Handle], marks: Handle, hashing: int) -> dict[int, SampledDay]:
     rows = tables.rows(logs_sql("spans/samples", marks=marks, MARKS=MARKS, SAMPLE_SIZE=SAMPLE_SIZE))
     return {day: SampledDay(events, Sample(sorted(picked), below, hashing)) for day, events, below, picked in rows}
 
 
-def describe(
+def describe[Handle](
     tables: Tables[Handle], showings: Handle, tallies: Handle | None, sampled: dict[int, SampledDay], window_days: int
 ) -> list[Span]:
     hours = tables.rows(logs_sql("spans/hours", showings=showings))

@@ -3,7 +3,7 @@
 Times are milliseconds (`ms`) and days are days, both since 1970 in UTC.
 """
 
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from es_rank.rendering import sql_text
 from es_rank.stored.days import MS_PER_DAY, MS_PER_HOUR
@@ -30,17 +30,16 @@ TOTALS = ("total", "totals", "total:", "grand total", "subtotal", "sum", "summe"
 # An element of a list that is not JSON, as pandas, NumPy, Spark or Postgres writes it.
 LISTED_WORD = r"""'[^']*'|"[^"]*"|[^,\s]+"""
 
-# A handle on a table, which prints as its name: a Table here, or a view's name on Spark.
-Handle = TypeVar("Handle")
-Handle_co = TypeVar("Handle_co", covariant=True)
 
+class Tables[Handle](Protocol):
+    """Where a stage that Spark shares makes its tables. A Database is one.
 
-class Tables(Protocol[Handle_co]):
-    """Where a stage that Spark shares makes its tables. A Database is one."""
+    A handle prints as its table's name: it is a Table here, and a view's name on Spark.
+    """
 
-    def create(self, label: str, selection: str) -> Handle_co: ...
+    def create(self, label: str, selection: str) -> Handle: ...
 
-    def view(self, label: str, selection: str) -> Handle_co: ...
+    def view(self, label: str, selection: str) -> Handle: ...
 
     def rows(self, sql: str) -> list[Any]: ...
 

@@ -6,7 +6,7 @@ This runs on Spark too.
 from dataclasses import dataclass
 from enum import IntFlag
 
-from es_rank.logs.sql import CLICK, IMPRESSION, SEARCH_MS, Handle, Tables, converted, has, logs_sql
+from es_rank.logs.sql import CLICK, IMPRESSION, SEARCH_MS, Tables, converted, has, logs_sql
 from es_rank.stored.days import MS_PER_DAY
 
 CLOCK_SKEW_MS = 60_000  # by which an event may seem to precede what led to it
@@ -52,7 +52,7 @@ class _Rule:
     ways: list[_Way]
 
 
-def tie_clicks(tables: Tables[Handle], events: Handle, window_ms: int) -> Handle:
+def tie_clicks[Handle](tables: Tables[Handle], events: Handle, window_ms: int) -> Handle:
     """To the latest impression of the document that the person had."""
     rest_of_day = f"{MS_PER_DAY - 1} - ms % {MS_PER_DAY}"
     # A click that names a search which is not in the logs was probably not on a much older page.
@@ -71,7 +71,7 @@ def tie_clicks(tables: Tables[Handle], events: Handle, window_ms: int) -> Handle
     return _tie(tables, events, _Rule(f"kinds = {CLICK} AND NOT shown", has("kinds", IMPRESSION), ways))
 
 
-def tie_conversions(tables: Tables[Handle], events: Handle, window_ms: int) -> Handle:
+def tie_conversions[Handle](tables: Tables[Handle], events: Handle, window_ms: int) -> Handle:
     """To their own search, or else to the last click on the document by the person or in the session."""
     ways = [
         _Way(1, _Field.ID, when="NOT reused", max_before=window_ms, max_after=_ANY_TIME),
@@ -86,7 +86,7 @@ def tie_conversions(tables: Tables[Handle], events: Handle, window_ms: int) -> H
     return _tie(tables, events, _Rule(converted("kinds"), f"NOT {converted('kinds')}", ways))
 
 
-def _tie(tables: Tables[Handle], events: Handle, rule: _Rule) -> Handle:
+def _tie[Handle](tables: Tables[Handle], events: Handle, rule: _Rule) -> Handle:
     values = {"events": events, "rule": rule, "event": _EVENT, "COMPARED": _COMPARED, "CLICKED": _Field.CLICKED}
     asked = tables.create("asked", logs_sql("reduce/asked", **values))
     ties = tables.create("ties", logs_sql("reduce/ties", asked=asked, **values))

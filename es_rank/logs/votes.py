@@ -4,11 +4,10 @@
 """
 
 from dataclasses import dataclass
-from typing import Generic
 
 from es_rank.config import Config
 from es_rank.logs.reduce import Showings
-from es_rank.logs.sql import Handle, Tables, logs_sql
+from es_rank.logs.sql import Tables, logs_sql
 from es_rank.tables.database import Table
 
 # A person's day is a bot's when it passes one of these limits and is far above that day's median clicker's too.
@@ -18,13 +17,13 @@ CHAIN_LIMITS = {"retry_ms": 180_000, "max_tries": 3}
 
 
 @dataclass(frozen=True)
-class Votes(Generic[Handle]):
+class Votes[Handle]:
     people: Handle  # a row for each person and day, with `shown` and `bot`
     daily: Handle  # a view with the columns of Counts.daily
     dead_ends: Handle  # and one with those of Counts.dead_ends
 
 
-def count_votes(tables: Tables[Handle], showings: Showings[Handle]) -> Votes[Handle]:
+def count_votes[Handle](tables: Tables[Handle], showings: Showings[Handle]) -> Votes[Handle]:
     people = tables.create("people", logs_sql("votes/people", showings=showings.rows, **BOT_LIMITS))
     daily = logs_sql(
         "votes/daily",

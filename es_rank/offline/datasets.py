@@ -94,7 +94,7 @@ def _workbench_records(file: File) -> Records:
     try:
         lists = orjson.loads(Path(file).read_bytes())["judgmentRatings"]
         return Records(file, [{"query": each["query"]} | rating for each in lists for rating in each["ratings"]])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise LogError(f"{file} is not a judgment list with `judgmentRatings`. Give that, or a CSV.") from None
 
 

@@ -132,7 +132,7 @@ class _Replies:
     @classmethod
     def read(
         cls, window: Json, champions: Json | None, depth: int, plan: WindowPlan, boost: Boost, reader: HitReader
-    ) -> "_Replies":
+    ) -> _Replies:
         raws = window["hits"]["hits"]
         edges = [score / EDGE_SCALE for raw in raws if (score := float(raw["_score"])) >= LEAST_EDGE]
         in_window = [reader.hit(raw, boosted=True) for raw in raws[len(edges) :]]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from es_rank.dsl import Json, filter_for, without
 from es_rank.page import candidates, exact
@@ -24,9 +24,8 @@ _SPARE_DEPTH = 2
 _ONCE = ("suggest", "ext", "stats")
 _OF_A_WHOLE_HIT = ("_source", "highlight", "fields", "script_fields")
 
-T = TypeVar("T")
 Searches = dict[str, Json]
-Step = Generator[Searches, Searches, T]
+type Step[T] = Generator[Searches, Searches, T]
 
 
 class SearchPlan(NamedTuple):

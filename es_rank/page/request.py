@@ -43,7 +43,7 @@ class Request:
     own_query: Json | None = None  # as the caller wrote it, if `body` has gained learned matches
 
     @classmethod
-    def of(cls, given: Any, params: Mapping[str, Any], offset: int | None = None) -> "Request":
+    def of(cls, given: Any, params: Mapping[str, Any], offset: int | None = None) -> Request:
         body = bodies.as_dict(given)
         # A Search keeps routing and the like outside its body.
         params = {**getattr(given, "_params", {}), **params}
@@ -57,11 +57,11 @@ class Request:
             body[name.rstrip("_")] = _sort_in_url(value) if name == "sort" else value
         try:
             start, size = int(body.get("from", 0)), int(body.get("size", 10))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             start, size = 0, 0  # for the engine to reject
         return cls(body, params, start, size, filter_path, offset)
 
-    def with_learned_matches(self, query: str | None, boost: Boost) -> "Request":
+    def with_learned_matches(self, query: str | None, boost: Boost) -> Request:
         body = with_learned_matches(self.body, query, boost)
         return self if body is self.body else replace(self, body=body, own_query=self.body["query"])
 

@@ -26,7 +26,7 @@ class CurrentValues:
     by_id: dict[str, Json]
 
     @classmethod
-    def read(cls, side: SideIndex) -> "CurrentValues":
+    def read(cls, side: SideIndex) -> CurrentValues:
         if (model := side.state().current) is None:
             return cls({})
         if model.format < FORMAT:

@@ -17,7 +17,7 @@ class Installation:
     state: State
 
     @classmethod
-    def read(cls, target: Target) -> "Installation":
+    def read(cls, target: Target) -> Installation:
         """Do this before reading the documents. The lease is then refused if another writer has run meanwhile."""
         side = SideIndex(target.engine, target.name)
         lease = Lease(side)

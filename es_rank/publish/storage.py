@@ -86,7 +86,7 @@ def _documents(parts: ModelParts, model: Model, target: Target) -> Iterator[Docu
     yield from _packed(model, _scan_name(target), database.arrow(f"FROM {parts.scanned} WHERE _seq_no >= 0"))
 
     queries = database.arrow(f"SELECT query, scope, hash(query, scope) AS entry FROM {parts.queries}")
-    keys = list(map(query_key, queries["query"].to_pylist(), queries["scope"].to_pylist()))
+    keys = list(map(query_key, queries["query"].to_pylist(), queries["scope"].to_pylist(), strict=True))
     buckets = [query_bucket_id(model, key) for key in keys]
     addresses = database.put("addresses", {"entry": queries["entry"], "key": _text(keys), "bucket": _text(buckets)})
     entries = database.view("entries", f"SELECT *, hash(query, scope) AS entry FROM {parts.queries}")

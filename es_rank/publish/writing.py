@@ -55,7 +55,7 @@ class WritePlan:
     notes: list[str]
 
     @classmethod
-    def of(cls, documents: Table, target: Target, config: Config, state: State) -> "WritePlan":
+    def of(cls, documents: Table, target: Target, config: Config, state: State) -> WritePlan:
         found = {
             index.name: way_to_write(index, config, reuses_versions=index.uuid in state.reusing_versions)
             for index in (target.indices if config.write_documents else [])

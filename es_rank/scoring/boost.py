@@ -30,7 +30,7 @@ class Boost:
         self.cap = (1 + config.w) * (1 + w_query) * math.prod(1 + signal.w for signal in config.business.values())
 
     @classmethod
-    def for_query(cls, config: Config, model: Model, query: str, own: QueryEvidence, lenders: Lenders) -> "Boost":
+    def for_query(cls, config: Config, model: Model, query: str, own: QueryEvidence, lenders: Lenders) -> Boost:
         """From a normalised query's own evidence, and what it can borrow."""
         offers = lenders.offers(query)
         evidence = with_borrowed(own, offers, model.fit)

@@ -27,7 +27,7 @@ class Popularity:
     log_p99: float
 
     @classmethod
-    def of(cls, fit: Fit, config: Config) -> "Popularity":
+    def of(cls, fit: Fit, config: Config) -> Popularity:
         return cls(config.transform, fit.prior, (config.k or fit.k) / fit.prior, math.log1p(fit.p99))
 
     def __call__(self, lift: float) -> float:

@@ -75,7 +75,7 @@ class Spellings:
         rarest = frequencies.argsort(kind="stable")
         ends = frequencies[rarest].cumsum().clip(max=MAX_OCCURRENCES)
         taken = np.diff(ends, prepend=0)
-        found = self._places[np.repeat(starts[rarest] - (ends - taken), taken) + np.arange(ends[-1])]
+        found: np.ndarray = self._places[np.repeat(starts[rarest] - (ends - taken), taken) + np.arange(ends[-1])]
         places, numbers = np.unique(found, return_inverse=True)
         if len(places) <= CANDIDATES:
             return places

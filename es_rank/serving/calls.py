@@ -6,12 +6,10 @@ import time
 from collections.abc import Callable, Generator, Hashable
 from concurrent import futures
 from contextlib import closing
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from es_rank.dsl import Json
 from es_rank.engine.client import body_of, is_elasticsearch
-
-T = TypeVar("T")
 
 
 class Call(NamedTuple):
@@ -57,10 +55,10 @@ class Wait(NamedTuple):
         await asyncio.wait([asyncio.wrap_future(self.future)], timeout=self.seconds)
 
 
-Calls = Generator[Call | Pause | Wait, Any, T]
+type Calls[T] = Generator[Call | Pause | Wait, Any, T]
 
 
-def run(calls: Calls[T], client: Any) -> T:
+def run[T](calls: Calls[T], client: Any) -> T:
     with closing(calls):
         try:
             call = next(calls)
@@ -75,7 +73,7 @@ def run(calls: Calls[T], client: Any) -> T:
             return done.value  # type: ignore[no-any-return]
 
 
-async def run_async(calls: Calls[T], client: Any) -> T:
+async def run_async[T](calls: Calls[T], client: Any) -> T:
     with closing(calls):
         try:
             call = next(calls)
@@ -90,7 +88,7 @@ async def run_async(calls: Calls[T], client: Any) -> T:
             return done.value  # type: ignore[no-any-return]
 
 
-class SingleFlight(Generic[T]):
+class SingleFlight[T]:
     """Callers that want the same thing at once share one read of it."""
 
     def __init__(self, seconds: float) -> None:

@@ -47,7 +47,7 @@ class Curve(NamedTuple):
     def at(self, positions: np.ndarray) -> np.ndarray:
         placed = np.maximum(positions, 1)
         within = np.minimum(placed, len(self.points))
-        examined = np.array(self.points)[within - 1] * default_curve(placed) / default_curve(within)
+        examined: np.ndarray = np.array(self.points)[within - 1] * default_curve(placed) / default_curve(within)
         return np.where(positions == UNKNOWN_POSITION, self.unknown, np.maximum(examined, self.least))
 
 

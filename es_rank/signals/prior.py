@@ -29,7 +29,7 @@ class Sums(NamedTuple):
     noise: np.ndarray  # Σ g²·θ
     overlap: np.ndarray  # Σ g²·θ²
 
-    def scaled(self, lifts: np.ndarray) -> "Sums":
+    def scaled(self, lifts: np.ndarray) -> Sums:
         """As if each item were examined `lifts` times as much, which takes a known lift out of its rate."""
         return Sums(self.clicks, self.examinations * lifts, self.noise * lifts, self.overlap * lifts**2)
 

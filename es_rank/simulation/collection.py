@@ -33,7 +33,7 @@ class Collection:
     matches: dict[str, Matches]
 
     @classmethod
-    def ranked_by_bm25(cls, products: list[Product], grades: Mapping[str, Mapping[str, float]]) -> "Collection":
+    def ranked_by_bm25(cls, products: list[Product], grades: Mapping[str, Mapping[str, float]]) -> Collection:
         """As the engine would with its defaults. A query that matches nothing is left out of `matches`."""
         index = bm25s.BM25(k1=1.2, b=0.75, method="lucene")
         index.index(_words([product.text for product in products]), show_progress=False)

@@ -20,12 +20,12 @@ class Hostile:
     def __init__(self, world: World, seed: int) -> None:
         self._world, self._rng = world, np.random.default_rng([seed, 1])
         self._crawled = self._rng.permutation(len(world.queries))[:CRAWLED_QUERIES]
-        self._busiest = np.argsort(-world.frequency)[:RING_QUERIES]
+        self._busiest = np.argsort(-world.frequency)[:RING_QUERIES].tolist()
         self._ring_targets = [self._poor_match(query) for query in self._busiest]
 
     def added_to(self, honest: Logged) -> Logged:
         rng, ring = self._rng, STRANGERS + np.arange(RING)
-        burst_query = rng.choice(self._busiest)
+        burst_query = int(rng.choice(self._busiest))
         parts = [
             honest,
             self._crawl(honest),
@@ -61,4 +61,4 @@ class Hostile:
         """One of the five most relevant from POOR_FROM on, among those in stock that few would click."""
         chances = self._world.chances(0, np.array([query]))[0]
         poor = np.flatnonzero((chances > 0) & (chances <= np.median(chances[chances > 0])))
-        return int(self._rng.choice(poor[poor >= min(POOR_FROM, poor[-1])][:5]))
+        return int(self._rng.choice(poor[poor >= min(POOR_FROM, int(poor[-1]))][:5]))

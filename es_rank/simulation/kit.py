@@ -34,7 +34,7 @@ class History:
     person_clicks: Table
 
     @classmethod
-    def shaped_like(cls, counts: Counts) -> "History":
+    def shaped_like(cls, counts: Counts) -> History:
         database = counts.daily.database
         return cls(
             database.create("daily_history", f"FROM {counts.daily} LIMIT 0"),

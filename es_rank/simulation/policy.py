@@ -56,7 +56,7 @@ class Served(NamedTuple):
     version: str | None = None
 
     @classmethod
-    def plainly(cls, candidates: np.ndarray) -> "Served":
+    def plainly(cls, candidates: np.ndarray) -> Served:
         shape = candidates.shape
         return cls(candidates, np.zeros(shape, int), np.zeros(shape, bool), np.ones(shape))
 

@@ -47,7 +47,7 @@ class World:
         self._favourites = self._categories[rng.integers(count, size=scenario.regulars)]
         self._is_right = self._grades == self._grades.max(axis=1, keepdims=True)
         # Nobody's taste matters where there is one right answer.
-        self._has_choice = self._is_right.sum(axis=1) > 1
+        self._has_choice = np.count_nonzero(self._is_right, axis=1) > 1
 
     def next_day(self, day: int) -> Searches:
         """The products change, and the day's searches are drawn."""

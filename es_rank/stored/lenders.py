@@ -19,7 +19,7 @@ class Loan(NamedTuple):
     people: list[float]
 
     @classmethod
-    def from_json(cls, stored: str) -> "Loan":
+    def from_json(cls, stored: str) -> Loan:
         return cls(*orjson.loads(stored)[: len(cls._fields)])
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,10 +19,8 @@ FORMAT = 2
 # Why a hit was where it was. Rollups store a slot's place in this list, so it only grows at its end.
 SLOTS = ("organic", "tail", "explore", "sorted")
 
-Number = TypeVar("Number", float, np.ndarray)
 
-
-class Posterior(NamedTuple, Generic[Number]):
+class Posterior[Number: (float, np.ndarray)](NamedTuple):
     """A Gamma distribution over a pair's lift."""
 
     shape: Number
@@ -47,7 +45,7 @@ class Fit:
     examination: list[float]
     engaged_share: float | None = None  # of visits, that usually have a click
 
-    def pair_posterior(self, clicks: Number, examinations: Number) -> Posterior[Number]:
+    def pair_posterior[Number: (float, np.ndarray)](self, clicks: Number, examinations: Number) -> Posterior[Number]:
         """What one query's clicks say about one document, or about each of an array of such pairs.
 
         The prior has a mean lift of 1, and is worth `pair_strength` examinations of an average pair. Clicks add to

@@ -17,7 +17,7 @@ class Profile(NamedTuple):
     affinities: dict[str, float]  # by interest, from 0 to 1
 
     @classmethod
-    def from_json(cls, stored: str) -> "Profile":
+    def from_json(cls, stored: str) -> Profile:
         return _PROFILE.validate_json(stored)
 
 

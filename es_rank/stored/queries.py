@@ -30,15 +30,15 @@ class QueryEvidence(NamedTuple):
 
     def by_id(self) -> dict[str, PairEvidence]:
         people, resting = self.people or self.clicks, self.resting or [False] * len(self.ids)
-        pairs = map(PairEvidence, self.clicks, self.examinations, people, resting)
+        pairs = map(PairEvidence, self.clicks, self.examinations, people, resting, strict=True)
         return dict(zip(self.ids, pairs, strict=True))
 
-    def with_pairs(self, by_id: Mapping[str, PairEvidence]) -> "QueryEvidence":
+    def with_pairs(self, by_id: Mapping[str, PairEvidence]) -> QueryEvidence:
         clicks, examinations, people, resting = map(list, zip(*by_id.values(), strict=True))
         return self._replace(ids=list(by_id), clicks=clicks, examinations=examinations, people=people, resting=resting)
 
     @classmethod
-    def from_json(cls, stored: str) -> "QueryEvidence":
+    def from_json(cls, stored: str) -> QueryEvidence:
         return _EVIDENCE.validate_json(stored)
 
 

@@ -44,7 +44,7 @@ class State:
         return source
 
     @classmethod
-    def from_source(cls, source: Json) -> "State":
+    def from_source(cls, source: Json) -> State:
         current, previous = source["current"], source["previous"]
         models = {"current": current and _upgraded(current), "previous": previous and _upgraded(previous)}
         # Format 1 kept the key check in the model.

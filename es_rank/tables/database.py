@@ -33,7 +33,7 @@ def statement(template: str, /, **values: Any) -> str:
 class Table:
     """A handle on one table or view. In SQL it prints as its name."""
 
-    database: "Database"
+    database: Database
     name: str
 
     def __str__(self) -> str:

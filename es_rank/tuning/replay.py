@@ -30,7 +30,7 @@ class Setting(NamedTuple):
     half_life_days: float
 
     @classmethod
-    def of(cls, config: Config) -> "Setting":
+    def of(cls, config: Config) -> Setting:
         return cls(config.w, config.k, config.w_query, config.half_life_days)
 
 
@@ -66,7 +66,7 @@ class Replay:
         config: Config,
         searches: Sequence[Search] = (),
         served: Setting | None = None,
-    ) -> "Replay":
+    ) -> Replay:
         """With no `searches`, each query is replayed once, with no scope."""
         learned = {}
         for half_life in {*HALF_LIVES, config.half_life_days, (served or config).half_life_days}:

@@ -38,7 +38,8 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", f"needs(*features): skip on an engine that lacks any of {', '.join(FEATURES)}")
-    config.addinivalue_line("markers", "sampled(cases): under --sample, run only so many of a slow test's cases")
+    config.addinivalue_line("markers", "sampled(cases): under --sample, run only so many of a test's cases")
+    config.addinivalue_line("markers", "slow: left out of a plain `scripts/test`, and run by CI")
     options = config.option
     options.opensearch = options.opensearch or (SECURED_OPENSEARCH if options.security else OPENSEARCH_VERSIONS[0])
     _check_flags(options)
@@ -59,7 +60,7 @@ def _check_flags(options):
 
 def pytest_addoption(parser):
     parser.addoption("--client", choices=("elasticsearch8", "elasticsearch9"), help="give es_rank this client")
-    parser.addoption("--sample", action="store_true", help="run only some cases of the slow tests")
+    parser.addoption("--sample", action="store_true", help="run only some cases of the tests that have many")
     parser.addoption("--docker", metavar="SERVICE", help="test against this service of docker/compose.yml")
     parser.addoption("--opensearch", choices=OPENSEARCH_VERSIONS, help="the local node's version")
     parser.addoption(  # pytest keeps the name `plugins` for its own

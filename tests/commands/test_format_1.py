@@ -16,7 +16,7 @@ from tests.serving.test_personal import SETTINGS, history
 from tests.support.logs import count, counted, searches, write_csv
 from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, shoes
 
-pytestmark = [pytest.mark.needs("painless", "mustache", "reindex"), pytest.mark.sampled(3)]
+pytestmark = [pytest.mark.needs("painless", "mustache", "reindex"), pytest.mark.sampled(2)]
 
 RELEASE = "03d8920"
 ROOT = Path(__file__).resolve().parents[2]

@@ -12,7 +12,7 @@ from tests.support.logs import event, searches, write_csv, write_jsonl
 from tests.support.shop import shoes
 from tests.support.tuning import BODY, tuning_log
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 PRIVATE = "jane.doe@example.com 4111111111111111"
 

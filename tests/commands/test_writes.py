@@ -14,7 +14,7 @@ from tests.support.logs import count
 from tests.support.proxy import error
 from tests.support.shop import SHOES, graded, shoes
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 KEYWORD = {"type": "keyword"}
 AWKWARD_FIELDS = {

@@ -69,6 +69,7 @@ def models():
 
 
 @pytest.mark.needs("painless", "mustache")
+@pytest.mark.slow
 def test_every_kind_of_request_fits_elastics_api_model(shop, proxy, models, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr("es_rank.page.exact.FEW_MATCHES", 0)
     client, name = elasticsearch.Elasticsearch(proxy.url), shop.name

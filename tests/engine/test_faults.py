@@ -21,7 +21,7 @@ from tests.support.nodes import quick_node
 from tests.support.proxy import DROP, error
 from tests.support.shop import SHOES, Shop, graded, shoes
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 ROWS = graded(40)
 REVERSED = [count(f"d{n}", 1000, 410 - 10 * n) for n in range(40)]
@@ -262,6 +262,7 @@ def thaw():
 
 
 @pytest.mark.parametrize("point", FREEZE_POINTS)
+@pytest.mark.slow
 def test_sigterm_stops_an_update_that_waits_on_a_frozen_node(shop, proxy, thaw, point):
     frozen, process = freeze_at(proxy, point, thaw), start_update(shop, proxy, ROWS)
     try:
@@ -274,6 +275,7 @@ def test_sigterm_stops_an_update_that_waits_on_a_frozen_node(shop, proxy, thaw, 
 
 
 @pytest.mark.parametrize("point", FREEZE_POINTS)
+@pytest.mark.slow
 def test_an_update_gives_up_on_a_frozen_node(shop, proxy, thaw, monkeypatch, point):
     monkeypatch.setattr("es_rank.engine.client.TIMEOUT_SECONDS", 2)
     monkeypatch.setattr("es_rank.engine.client.RETRY_SECONDS", 1.5)

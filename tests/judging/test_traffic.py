@@ -14,7 +14,7 @@ from tests.support.traffic import crawl, scoped, visits
 from tests.support.visits import visits as pages
 from tests.support.visits import written
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 CONFIG = Config(examination=[1, 1 / 2, 1 / 3])
 DISAGREEING = [

@@ -27,6 +27,7 @@ def on(day, hour=10):
     st.lists(st.tuples(st.integers(0, 7), st.sampled_from("abc"), st.booleans()), min_size=1, max_size=30),
     st.randoms(),
 )
+@pytest.mark.slow
 def test_one_vote_for_each_person_query_document_and_day(tmp_path, shown, rng):
     rows, votes = [], {}
     for search, doc_id, clicked in shown:

@@ -320,6 +320,7 @@ JUNK = st.text("0123456789-/:.,;eE \"'{}[]\n\t\\TZ+é\x00", max_size=14) | st.sa
     st.sampled_from(["csv", "json", "ubi"]),
     st.binary(max_size=8),
 )
+@pytest.mark.slow
 def test_fuzzed_files_are_read_or_refused_and_never_crash(tmp_path, damage, kind, tail):
     row = event("s", "d", "click") | dict(damage)
     path = (write_csv if kind == "csv" else write_jsonl)(

@@ -13,7 +13,7 @@ from es_rank.logs import spans
 from tests.logs.test_visits import write_format_1
 from tests.support.logs import count, counted, event, everything, log_notes, searches, write_csv, write_jsonl
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 START = datetime(2026, 3, 10, tzinfo=UTC)
 DAYS, SERVERS = 4, 3
@@ -66,6 +66,7 @@ def rolled(folder, *parts, write=write_csv):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.sampled(1)
+@pytest.mark.slow
 def test_the_nightly_recipe_gives_the_raw_logs_in_silence(tmp_path, monkeypatch, seed):
     if seed % 2:
         monkeypatch.setattr(spans, "SAMPLE_SIZE", 8)  # as when a day has millions of events
@@ -85,6 +86,7 @@ def test_the_nightly_recipe_gives_the_raw_logs_in_silence(tmp_path, monkeypatch,
 
 @pytest.mark.parametrize("apart", [False, True])
 @pytest.mark.sampled(1)
+@pytest.mark.slow
 def test_two_day_rollups_count_once_and_keep_the_next_days_purchases(tmp_path, apart):
     logs = saved(tmp_path, traffic(7))
     for servers in [[server] for server in range(SERVERS)] if apart else [range(SERVERS)]:

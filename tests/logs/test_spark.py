@@ -16,6 +16,8 @@ from tests.signals.test_borrowing import retried
 from tests.support.logs import counted, event, searches, write_csv, write_jsonl
 from tests.support.nodes import QUICK_JVM
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def spark():

@@ -124,6 +124,7 @@ def every_page(ranker, body, rng, **visit):
 
 @pytest.mark.parametrize("shards", [1, 3])
 @pytest.mark.sampled(1)
+@pytest.mark.slow
 def test_ranked_searches_differ_from_plain_ones_only_in_order(new_shop, shards, monkeypatch):
     monkeypatch.setattr("es_rank.page.exact.FEW_MATCHES", 0)
     rng = random.Random(shards)

@@ -7,7 +7,7 @@ from es_rank import RefusedError
 from tests.support.logs import event
 from tests.support.shop import PLAIN_PAGE, SHOES, ids, shoes
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 SETTINGS = {"lambda_max": 0.5, "category_field": "category"}
 

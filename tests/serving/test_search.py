@@ -11,7 +11,7 @@ from es_rank.dsl import without
 from tests.support.logs import count, write_jsonl
 from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, own, shoes, varied
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 BUSINESS = {
     "margin": {"w": 0.2, "field": "price", "high": 100},

@@ -9,7 +9,7 @@ import es_rank
 from tests.support.shop import shoes
 from tests.support.visits import as_counts, date_at, learned_from, visits, written
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 PAGE = {f"d{n}": 0.5 - 0.04 * n for n in range(10)}
 OTHER_PAGE = {f"d{n}": 0.3 for n in range(20, 30)}

@@ -13,7 +13,7 @@ from es_rank.offline.ranking import Match
 from tests.support.shop import PLAIN_PAGE, SHOES, ids
 from tests.support.visits import as_counts, date_at, learned_from, visits, written
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 MONTH = range(2, 32)
 # The most relevant, d0 to d9, are a quarter ahead of these.
@@ -87,6 +87,7 @@ def test_however_many_clicks_one_result_gets_the_best_three_of_the_others_keep_t
         max_size=3,
     )
 )
+@pytest.mark.slow
 def test_clickless_traffic_of_any_kind_changes_no_multiplier(tmp_path, pages):
     honest = written(tmp_path, visits(PAGE, MONTH, 10), OTHERS)
     crawls = [
@@ -145,6 +146,7 @@ def test_purchases_by_many_people_still_count(order):
     assert order(buyers)[0] == "d63"
 
 
+@pytest.mark.slow
 def test_a_small_scope_leans_on_all_scopes_until_it_has_its_own_evidence(order):
     large = visits(PAGE, MONTH, 334, scope="us")
 

@@ -18,6 +18,7 @@ from tests.support.shop import ids
 SMALL = shop.collection(700)
 
 
+@pytest.mark.slow
 def test_the_simulator_serves_the_pages_that_the_real_engine_does(new_shop, client, tmp_path):
     real = new_shop({})
     config, scenario = Config(tolerance=0), Scenario(days=3, searches_per_day=1500, late_share=0)

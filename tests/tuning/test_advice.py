@@ -39,6 +39,7 @@ def test_tune_advises_from_logs_or_judgments(shop, tmp_path):
         es_rank.tune(shop.client, shop.name, shop.log(tuning_log(2)), body=BODY)
 
 
+@pytest.mark.slow
 def test_tune_wins_most_of_the_best_gain():
     advice, won, best = trial(SMALL, Config(w_query=0), Scenario(days=10, searches_per_day=2000, late_share=0), seed=0)
     assert advice.changes["w_query"] > 0

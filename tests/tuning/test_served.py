@@ -9,7 +9,7 @@ from tests.support.logs import count, event
 from tests.support.shop import shoes
 from tests.support.tuning import BODY, tuning_log
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from tests.support.shop import shoes
 from tests.support.traffic import crawl, scoped, visits
 from tests.support.tuning import BODY, tuning_log
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 
 DAYS = range(15, 21)
 IDS = ["a", "b"]

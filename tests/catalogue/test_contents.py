@@ -29,6 +29,7 @@ def contents(shop, settings):
 @pytest.mark.parametrize("shards", [1, 3])
 @pytest.mark.parametrize("settings", [{}, {"category_field": "category"}], ids=str)
 @pytest.mark.sampled(2)
+@pytest.mark.slow
 def test_every_write_and_delete_since_the_last_update_is_seen(new_shop, client, shards, settings):
     shop, rng = new_shop(shoes(60), shards=shards), random.Random(shards)
     for turn in range(3):

@@ -203,6 +203,7 @@ def kill_update(shop, proxy, rows, is_point):
 
 @pytest.mark.parametrize("point", KILL_POINTS)
 @pytest.mark.sampled(1)
+@pytest.mark.slow
 def test_after_kill_9_searches_keep_the_last_model_and_a_rerun_converges(shop, new_shop, proxy, point, monkeypatch):
     monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 0.1)
     undisturbed = new_shop(shoes(40))
@@ -223,6 +224,7 @@ def test_after_kill_9_searches_keep_the_last_model_and_a_rerun_converges(shop, n
 
 @pytest.mark.parametrize("point", [*KILL_POINTS, "just after publishing"])
 @pytest.mark.sampled(2)
+@pytest.mark.slow
 def test_rollback_undoes_a_killed_update(shop, proxy, expected, monkeypatch, point):
     monkeypatch.setattr("es_rank.engine.lease.EXPIRY_SECONDS", 0.1)
     shop.update(graded(40, age=1)[:30])

@@ -43,6 +43,7 @@ def test_in_a_quoted_file_typed_text_stays_text(tmp_path, typed, separator):
 
 @settings(max_examples=20)
 @given(TYPED, st.sampled_from(",\t"))
+@pytest.mark.slow
 def test_in_an_unquoted_file_typed_text_costs_at_most_its_own_row_and_that_is_reported(tmp_path, typed, separator):
     path = write_unquoted(tmp_path / "log.csv", typing(typed), separator)
     harmless = {n for n in range(FILLER) if not set(typed.get(n, "")) & {separator, "\n", "\r"}}

@@ -29,6 +29,7 @@ def shelf(module_shop):
 
 @settings(max_examples=600)
 @given(st.dictionaries(KEYS, VALUES, min_size=2), st.lists(PATHS, min_size=1, max_size=4))
+@pytest.mark.slow
 def test_any_paths_give_what_the_engine_gives(shelf, is_elasticsearch, source, paths):
     source.pop("_source", None)  # reserved at the top of a document
     shelf.client.index(index=shelf.name, id="any", body=source)

@@ -81,6 +81,7 @@ def test_concentration_is_flagged_only_where_relevance_does_not_explain_it(shop)
     assert (deserved.whole.explore_cost, arbitrary.whole.explore_cost) == pytest.approx((0.096, 0), abs=0.012)
 
 
+@pytest.mark.slow
 def test_the_pages_work_offline_in_a_browser_and_text_stays_text(shop, tmp_path):
     rows = scoped(pages(lambda d: 0.2, explore=True), HOSTILE)
     log = write_csv(tmp_path / "<script><img src=x>.csv", [*rows, rows[0] | {"position": "none of them"}])

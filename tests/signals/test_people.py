@@ -133,6 +133,7 @@ def test_honest_logs_have_no_burst(tmp_path):
 
 
 @pytest.mark.parametrize("shape", [lambda table: table, as_counts], ids=["events", "counts"])
+@pytest.mark.slow
 def test_a_jump_is_believed_within_the_hour_and_kept_while_it_lasts(order, shape):
     hour = visits(PAGE | {"d67": 5}, [1], 100)
     assert order(honest=shape(HONEST)).index("d67") > 5

@@ -79,6 +79,7 @@ def test_the_kit_beats_the_baselines_and_personalisation_helps_only_where_tastes
 
 
 @pytest.mark.parametrize("users", ["cascade", "trust"])
+@pytest.mark.slow
 def test_runs_on_the_users_own_catalogue_and_repeats_with_its_seed(tmp_path, users):
     catalogue = write_csv(
         tmp_path / "products.csv",

@@ -1,10 +1,10 @@
 # Sourced by the other scripts: makes .venv, and installs the package with the extras named in $1.
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-python="python$(cat .python-version)"
-if [ ! -x ".venv/bin/$python" ]; then
-  command -v "$python" >/dev/null || { echo "es_rank needs $python on the PATH." >&2; exit 1; }
-  "$python" -m venv --clear .venv
+version=$(cat .python-version)
+if [ ! -x ".venv/bin/pip$version" ]; then
+  command -v "python$version" >/dev/null || { echo "es_rank needs python$version on the PATH." >&2; exit 1; }
+  "python$version" -m venv --clear .venv
 fi
 
 stamp=".venv/installed-$1"

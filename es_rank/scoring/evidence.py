@@ -38,9 +38,8 @@ class PairSignal:
         }
 
         beliefs = Posterior(_UNTRIED.shape + clicks[:-1], _UNTRIED.rate + examinations[:-1] * fit.pair_prior)
-        self._beliefs = dict(
-            zip(ids, map(Posterior, beliefs.shape.tolist(), beliefs.rate.tolist(), strict=True), strict=True)
-        )
+        each_belief = map(Posterior, beliefs.shape.tolist(), beliefs.rate.tolist(), strict=True)
+        self._beliefs = dict(zip(ids, each_belief, strict=True))
         # With no impressions, nothing rules a result out.
         hopes = _upper_bound(beliefs) / _tenth_best(lifts) if fit.basis == "rate" else np.ones(len(ids))
         open_cases = np.flatnonzero((hopes >= CONTENDER_HOPE) & (clicks[:-1] < CONTENDER_CLICKS))

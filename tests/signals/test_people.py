@@ -9,7 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import es_rank
+from es_rank import Config
+from es_rank.logs.sources import count
 from es_rank.offline.ranking import Match
+from es_rank.signals.weigh import weigh
+from es_rank.tables.database import scratch_database
 from tests.support.shop import PLAIN_PAGE, SHOES, ids
 from tests.support.visits import as_counts, date_at, learned_from, visits, written
 
@@ -186,13 +190,28 @@ def test_ten_ids_do_not_set_the_position_curve(tmp_path):
     assert curve == pytest.approx([1 / position for position in range(1, 11)], rel=0.001)
 
 
-def test_a_filters_short_page_flatters_no_result_and_bends_no_position(order, tmp_path):
+def test_a_filters_short_page_leaves_the_best_three_and_bends_no_position(order, tmp_path):
     page = {key: chance / 3 for key, chance in PAGE.items()}
     honest = visits(page, MONTH, 300)
     poor = visits(dict.fromkeys(["d70", "d71", "d72"], 0.02), MONTH, 50)
     moved_up = visits({key: page[key] for key in ("d63", "d66", "d69")}, MONTH, 35, seed=1)
     assert order(poor, moved_up, honest=honest)[:3] == BEST
     assert learned_from(written(tmp_path, honest, moved_up)).curve.points[9] == pytest.approx(0.1, rel=0.5)
+
+
+@pytest.mark.xfail(strict=True, reason="A result on both the full page and a short one is charged too few visits")
+def test_a_filters_short_page_flatters_no_result(tmp_path):
+    page = {key: chance / 3 for key, chance in PAGE.items()}
+    honest = visits(page, MONTH, 300)
+    moved_up = visits({key: page[key] for key in ("d63", "d66", "d69")}, MONTH, 35, seed=1)
+
+    def rate_against_d62(*tables):
+        with scratch_database() as database:
+            sums = weigh(count(database, written(tmp_path, *tables), Config()), Config()).pairs.sums
+            rates = dict(database.rows(f"SELECT doc_id, people / examinations FROM {sums}"))
+        return rates["d63"] / rates["d62"]
+
+    assert rate_against_d62(honest, moved_up) == pytest.approx(rate_against_d62(honest), rel=0.1)
 
 
 def test_a_leader_that_sells_out_makes_no_burst(tmp_path):

@@ -1,6 +1,7 @@
 """Simulated searches as event logs, and what an update would learn from them."""
 
 import itertools
+import zlib
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -24,7 +25,9 @@ def date_at(age):
 
 def visits(chances, ages, per_day, *, seed=0, first=1, examined=None, users=None, actions=("click",), **columns):
     """`per_day` searches on each day that show the page `chances`, from position `first`, examined at 1/position."""
-    rng, tag = np.random.default_rng(seed), next(_numbers)
+    rng = np.random.default_rng(seed)
+    # Ids decide which group a person falls in, so they must not depend on the tests that ran before.
+    tag = zlib.crc32(repr((chances, ages, per_day, seed, first, examined, users, actions, columns)).encode())
     ids, size = np.array(list(chances)), len(chances)
     positions = np.arange(first, first + size)
     searches = np.repeat(np.arange(len(ages) * per_day), size)

@@ -28,7 +28,7 @@ class Burst(NamedTuple):
 
 @dataclass(frozen=True)
 class Surges:
-    bursts: Table  # pair, day, people, is_over
+    bursts: Table  # pair, day, is_over
     jumps: Table  # pair, and the day `since` which it has had its new rate
 
 

@@ -199,19 +199,20 @@ def test_a_filters_short_page_leaves_the_best_three_and_bends_no_position(order,
     assert learned_from(written(tmp_path, honest, moved_up)).curve.points[9] == pytest.approx(0.1, rel=0.5)
 
 
-@pytest.mark.xfail(strict=True, reason="A result on both the full page and a short one is charged too few visits")
-def test_a_filters_short_page_flatters_no_result(tmp_path):
+def rates_in(folder, *tables):
+    with scratch_database() as database:
+        sums = weigh(count(database, written(folder, *tables), Config()), Config()).pairs.sums
+        return dict(database.rows(f"SELECT doc_id, round(people / examinations, 9) FROM {sums}"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.sampled(1)
+def test_a_filters_short_page_flatters_no_result(tmp_path, seed):
     page = {key: chance / 3 for key, chance in PAGE.items()}
-    honest = visits(page, MONTH, 300)
-    moved_up = visits({key: page[key] for key in ("d63", "d66", "d69")}, MONTH, 35, seed=1)
-
-    def rate_against_d62(*tables):
-        with scratch_database() as database:
-            sums = weigh(count(database, written(tmp_path, *tables), Config()), Config()).pairs.sums
-            rates = dict(database.rows(f"SELECT doc_id, people / examinations FROM {sums}"))
-        return rates["d63"] / rates["d62"]
-
-    assert rate_against_d62(honest, moved_up) == pytest.approx(rate_against_d62(honest), rel=0.1)
+    honest = visits(page, MONTH, 300, seed=seed)
+    moved_up = visits({key: page[key] for key in ("d63", "d66", "d69")}, MONTH, 35, seed=seed + 10)
+    without, filtered = rates_in(tmp_path, honest), rates_in(tmp_path, honest, moved_up)
+    assert filtered["d63"] / filtered["d62"] == pytest.approx(without["d63"] / without["d62"], rel=0.1)
 
 
 def test_a_leader_that_sells_out_makes_no_burst(tmp_path):

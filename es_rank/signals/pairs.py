@@ -3,8 +3,8 @@
 - Only visits in which something was chosen count against a result, so a crawler cannot touch a query's usual page.
   That alone would flatter a result on a short or later page, which few visits click on. So one that only some visits
   saw is charged its share of them, and never more than if they had all seen it.
-- A result that is on the usual page too is flattered where a filter moves it up. So one that is chosen far more often at
-  its stray positions than its usual one bears out is judged by the usual one. Clickless visits have no say in that.
+- A result that is on the usual page too is flattered where a filter moves it up. So one that is chosen far more often
+  at its stray positions than at its usual one is judged by the usual one. Clickless visits have no say in that.
 - Counts cannot tell visits apart, and a flood of clicks brings its own impressions, so a query's flooded day is also
   scaled down.
 - A person counts about once, however often they come back. Counts name nobody, but each person falls in one of 62

@@ -3,8 +3,6 @@
 - Only visits in which something was chosen count against a result, so a crawler cannot touch a query's usual page.
   That alone would flatter a result on a short or later page, which few visits click on. So one that only some visits
   saw is charged its share of them, and never more than if they had all seen it.
-- A result that is on the usual page too is flattered where a filter moves it up. So one that is chosen far more often
-  at its stray positions than at its usual one is judged by the usual one. Clickless visits have no say in that.
 - Counts cannot tell visits apart, and a flood of clicks brings its own impressions, so a query's flooded day is also
   scaled down.
 - A person counts about once, however often they come back. Counts name nobody, but each person falls in one of 62
@@ -32,9 +30,6 @@ MIN_ENGAGED_VISITS = 5
 LEAST_OF_USUAL_SHARE = 0.5
 # What a result's votes are worth is half its own once it could expect this many buyers.
 PRIOR_BUYERS = 3
-# A log likelihood ratio, which under one result in a hundred reaches by chance.
-MIN_STRAY_SURPRISE = 3
-_ORGANIC = SLOTS.index("organic")
 
 
 @dataclass(frozen=True)
@@ -53,13 +48,13 @@ def sum_pairs(cells: Table, feed: Feed, config: Config) -> Pairs:
             "signals/pair_days",
             cells=cells,
             uncounted_weight=_uncounted_weight(cells),
-            organic_slot=_ORGANIC,
+            organic_slot=SLOTS.index("organic"),
             cart_weight=config.cart_weight,
             purchase_weight=config.purchase_weight,
         )
         query_days = database.derive("signals/query_days", pair_days=pair_days)
         engaged_share = _engaged_share(query_days)
-        fair_days = _fair_days(cells, pair_days, query_days, engaged_share)
+        fair_days = _fair_days(pair_days, query_days, engaged_share)
         ((people, buyers, value),) = database.rows(f"SELECT sum(people), sum(buyers), sum(value) FROM {fair_days}")
         if not people:
             raise LogError("Every click is on a page sorted by a field. Log the pages in your default order too.")
@@ -75,7 +70,6 @@ def sum_pairs(cells: Table, feed: Feed, config: Config) -> Pairs:
             half_life=config.half_life_days,
             max_half_lives=MAX_HALF_LIVES,
             remembered_decay=0.5**REMEMBERED_HALF_LIVES,
-            min_stray_surprise=MIN_STRAY_SURPRISE,
             mean_value=f"{value / people:.6g}",
         )
         discounts = database.create(
@@ -97,7 +91,7 @@ def _engaged_share(query_days: Table) -> float | None:
     return None if share is None else float(f"{share:.1g}")
 
 
-def _fair_days(cells: Table, pair_days: Table, query_days: Table, engaged_share: float | None) -> Table:
+def _fair_days(pair_days: Table, query_days: Table, engaged_share: float | None) -> Table:
     database = pair_days.database
 
     def repeats(votes: str, bits: str) -> Table:
@@ -118,7 +112,6 @@ def _fair_days(cells: Table, pair_days: Table, query_days: Table, engaged_share:
         repeated_votes=repeats("people", "clicker_bits"),
         repeated_buyers=repeats("buyers", "buyer_bits"),
         flooded_days=database.derive("signals/flooded_days", query_days=query_days, tolerance=FLOOD_TOLERANCE),
-        stray_days=database.derive("signals/stray_days", cells=cells, pair_days=pair_days, organic_slot=_ORGANIC),
     )
 
 

@@ -12,6 +12,7 @@ from es_rank.signals.examination import UNKNOWN_POSITION, Curve, Examination
 from es_rank.signals.feed import Fault, Feed, read_feed
 from es_rank.signals.later_pages import with_later_pages
 from es_rank.signals.moves import examination_in
+from es_rank.signals.narrowed_pages import without_narrowed_pages
 from es_rank.signals.pairs import Pairs, sum_pairs
 from es_rank.stored.days import When, day_number
 from es_rank.stored.model import SLOTS
@@ -59,7 +60,8 @@ def with_examined(rows: Table, curve: Curve) -> Table:
 
 def _weigh(daily: Table, dead_ends: Table, config: Config, today: int, *, age_from_today: bool) -> Weighed:
     feed = read_feed(daily, config.half_life_days, today, age_from_today=age_from_today)
-    usable, unplaced_impressions = _without_unplaced(_usable(daily, feed))
+    placed, unplaced_impressions = _without_unplaced(_usable(daily, feed))
+    usable = without_narrowed_pages(placed)
     examination = examination_in(usable, config)
     curve, placed_share = _curve(usable, examination, config)
     cells = with_later_pages(with_examined(usable, curve))

@@ -169,6 +169,8 @@ def test_ids_that_claim_many_scopes_are_still_a_few_people(order):
     assert order(*(attack("d0", 10, position=100, scope=f"region {n}") for n in range(8)))[:3] == BEST
 
 
+SELDOM = {key: chance / 3 for key, chance in PAGE.items()}
+FILTERED = {key: SELDOM[key] for key in ("d63", "d66", "d69")}
 RARELY = {key: chance / 10 for key, chance in PAGE.items()}
 RARELY_CLICKED = visits(RARELY, MONTH, 334)
 
@@ -191,10 +193,9 @@ def test_ten_ids_do_not_set_the_position_curve(tmp_path):
 
 
 def test_a_filters_short_page_leaves_the_best_three_and_bends_no_position(order, tmp_path):
-    page = {key: chance / 3 for key, chance in PAGE.items()}
-    honest = visits(page, MONTH, 300)
+    honest = visits(SELDOM, MONTH, 300)
     poor = visits(dict.fromkeys(["d70", "d71", "d72"], 0.02), MONTH, 50)
-    moved_up = visits({key: page[key] for key in ("d63", "d66", "d69")}, MONTH, 35, seed=1)
+    moved_up = visits(FILTERED, MONTH, 35, seed=1)
     assert order(poor, moved_up, honest=honest)[:3] == BEST
     assert learned_from(written(tmp_path, honest, moved_up)).curve.points[9] == pytest.approx(0.1, rel=0.5)
 
@@ -205,14 +206,39 @@ def rates_in(folder, *tables):
         return dict(database.rows(f"SELECT doc_id, round(people / examinations, 9) FROM {sums}"))
 
 
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.sampled(1)
-def test_a_filters_short_page_flatters_no_result(tmp_path, seed):
-    page = {key: chance / 3 for key, chance in PAGE.items()}
-    honest = visits(page, MONTH, 300, seed=seed)
-    moved_up = visits({key: page[key] for key in ("d63", "d66", "d69")}, MONTH, 35, seed=seed + 10)
-    without, filtered = rates_in(tmp_path, honest), rates_in(tmp_path, honest, moved_up)
-    assert filtered["d63"] / filtered["d62"] == pytest.approx(without["d63"] / without["d62"], rel=0.1)
+@pytest.mark.parametrize(
+    "narrowed",
+    [
+        [visits(FILTERED, MONTH, 35, seed=1)],
+        [visits(FILTERED, MONTH, 900, seed=1)],
+        [visits(FILTERED, [2], 3000, seed=1)],
+        [visits(FILTERED, MONTH, 35, seed=1), visits(dict.fromkeys(FILTERED, 0), MONTH, 300)],
+    ],
+    ids=["quiet", "busy", "a campaign", "crawled"],
+)
+def test_a_filters_short_page_flatters_no_result(tmp_path, narrowed):
+    honest = visits(SELDOM, MONTH, 300)
+    assert rates_in(tmp_path, honest, *narrowed) == rates_in(tmp_path, honest)
+
+
+def test_a_page_made_for_one_person_bends_no_position(tmp_path):
+    theirs = visits({"d67": 0.6} | PAGE | {"d67": 0.6}, MONTH, 60, seed=3)
+    rates = rates_in(tmp_path, HONEST, theirs)
+    assert sorted(rates, key=rates.get, reverse=True)[:3] == BEST
+
+
+@pytest.mark.parametrize("people", [10, 40])
+def test_ids_that_outnumber_a_querys_clicks_cannot_make_a_low_position_the_usual_one(tmp_path, people):
+    page = dict.fromkeys((f"d{n}" for n in range(9)), 0) | {"d0": 1, "d60": 0}
+    rates = rates_in(tmp_path, RARELY_CLICKED, visits(page, MONTH, people, examined=1, users="attacker"))
+    assert max(PAGE, key=rates.get) == "d60"
+
+
+def test_a_result_that_really_moves_up_is_judged_there(tmp_path):
+    moved = visits({"d67": 0.8} | PAGE | {"d67": 0.8}, [0, 1], 334, seed=3)
+    stale_servers = visits(PAGE, [0, 1], 30, seed=4)
+    rates = rates_in(tmp_path, HONEST, moved, stale_servers)
+    assert max(rates, key=rates.get) == "d67"
 
 
 def test_a_leader_that_sells_out_makes_no_burst(tmp_path):

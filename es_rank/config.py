@@ -94,6 +94,7 @@ class Config(BaseModel):
     swap: Share = 0.10
     relevance_guard: Share = 0.5
     promote_filter: Filter | None = None
+    window: Annotated[int, Field(ge=10, le=1000, strict=True)] = 100
 
     # Personalisation
     lambda_max: Share = 0.0
@@ -152,7 +153,7 @@ class Config(BaseModel):
 # The settings that change a page. A change to one of them makes a new model.
 SEARCH_SETTINGS = {
     "w", "k", "transform", "w_query", "business", "tail_floor", "explore", "swap", "relevance_guard",
-    "promote_filter", "lambda_max", "personal_band",
+    "promote_filter", "window", "lambda_max", "personal_band",
 }  # fmt: skip
 
 

@@ -1,6 +1,7 @@
-"""Where promoted documents come from: searches of their own, or the hits just below the page."""
+"""Where promoted documents come from: searches of their own, or a window of hits."""
 
 import math
+from functools import cache
 
 from es_rank.config import Config
 from es_rank.dsl import Json, listed
@@ -12,7 +13,6 @@ from es_rank.scoring.body import matching
 from es_rank.scoring.boost import Boost
 
 PROMOTABLE = ""  # a name that no business signal can have
-NEARBY_HITS = 2 * BLOCK
 _NOT_SEARCHED = Ranked([], complete=False)
 
 
@@ -48,13 +48,13 @@ def search(kind: Kind, body: Json, depth: int, boost: Boost) -> Json:
 
 
 def from_lists(lists: dict[Kind, Ranked]) -> Candidates:
-    return lambda kind, _: lists.get(kind, _NOT_SEARCHED)
+    return lambda kind: lists.get(kind, _NOT_SEARCHED)
 
 
-def nearby(organic: list[Hit], boost: Boost, reader: HitReader) -> Candidates:
-    def candidates(kind: Kind, end: int) -> Ranked:
-        reach = organic[max(0, end - NEARBY_HITS) : end + NEARBY_HITS]
-        hits = [hit for hit in eligible(kind, reach, boost) if reader.passes(hit, PROMOTABLE)]
+def among(window: list[Hit], boost: Boost, reader: HitReader) -> Candidates:
+    @cache
+    def candidates(kind: Kind) -> Ranked:
+        hits = [hit for hit in eligible(kind, window, boost) if reader.passes(hit, PROMOTABLE)]
         return Ranked(sorted(hits, key=lambda hit: -hit.relevance), complete=True)
 
     return candidates

@@ -2,12 +2,15 @@
 
 No state is kept between requests. The lists and the seed give one sequence of hits, a block of ten at a time, which
 knows nothing of pages. A page is a slice of it. So pages of any sizes, from any servers, neither repeat nor skip.
+
+Hits are promoted only to the first places. After those the sequence is the organic list, except that a hit which has
+been promoted leaves its own place to one that was pushed out. So a deep page costs no more for being deeper.
 """
 
 import math
 import random
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -20,13 +23,15 @@ from es_rank.scoring.boost import Boost
 from es_rank.stored.queries import normalise_query
 
 BLOCK = 10
+REACH = 100  # places
 MIN_POOL = 8
 # A hit this many times as relevant as its block's last was put there on purpose.
 PINNED_RATIO = 10.0
 _ROUNDING = 1e-9
 
-# Given a list's kind and the depth of a block's end, the documents that block may promote, best first.
-Candidates = Callable[[Kind, int], Ranked]
+# Given a list's kind, the documents that may be promoted, best first.
+Candidates = Callable[[Kind], Ranked]
+StandIns = dict[Hashable, Hit]  # by the identity of the promoted hit whose place each takes
 
 
 class ShortListError(Exception):
@@ -47,7 +52,7 @@ def promotes(config: Config) -> bool:
 
 def organic_depth(config: Config, end: int) -> int:
     """How many organic hits a page that ends at `end` is composed from."""
-    return math.ceil(end / BLOCK) * BLOCK if promotes(config) else end
+    return math.ceil(end / BLOCK) * BLOCK if promotes(config) and end < REACH else end
 
 
 def pool_size(config: Config) -> int:
@@ -63,7 +68,6 @@ def most_tail_hits(config: Config) -> int:
 class _Block:
     """The hits that one block may still place."""
 
-    end: int
     guard: float  # the least relevance of a promoted hit
     organic: list[Hit]
     explored: dict[int, Hit]  # by the place that each was drawn for
@@ -71,34 +75,35 @@ class _Block:
 
 
 class Composer:
-    """`beyond` follows `organic`, and nothing moves it."""
-
-    def __init__(
-        self,
-        organic: list[Hit],
-        candidates: Candidates,
-        boost: Boost,
-        seed: str,
-        beyond: Sequence[Hit] = (),
-    ) -> None:
-        self._organic, self._beyond, self._unshown = organic, beyond, deque(organic)
+    def __init__(self, organic: list[Hit], candidates: Candidates, boost: Boost, seed: str, reach: int = REACH) -> None:
+        self._organic, self._past_reach, self._reach = organic[:reach], organic[reach:], reach
+        self._unshown = deque(self._organic)
+        self._sequence: list[Hit] = []
         self._candidates, self._config, self._boost, self._rng = candidates, boost.config, boost, random.Random(seed)
         self._shown: set[Hashable] = set()
         self._pooled: set[Hashable] = set()
         self._pinned: set[Hashable] = set()
-        self._spent: dict[Kind, tuple[list[Hit], int]] = {}
         # The most by which any run of hits that ends here is short of the floor. It is kept below one hit.
         self._tail_owed = 0.0
         self.depths = dict.fromkeys(Kind, 0)  # how much of each list was needed
 
     def page(self, start: int, size: int) -> list[Hit]:
-        sequence: list[Hit] = []
-        while len(sequence) < start + size and (block := self._next_block(len(sequence))):
+        sequence, end = self._sequence, start + size
+        while len(sequence) < min(end, self._reach) and (block := self._next_block(len(sequence))):
             sequence += block
-        page = self._arranged(sequence[start : start + size], start)
-        page += [*sequence, *self._beyond][start + len(page) : start + size]
+        page = self._arranged(sequence[start:end], start)
+        if end > self._reach:
+            stand_ins, rest = self.stand_ins(), self._past_reach[max(start - self._reach, 0) : end - self._reach]
+            page += [stand_ins.get(hit.identity, hit) for hit in rest]
         self._swap(page)
         return page
+
+    def stand_ins(self) -> StandIns:
+        """Once a page has reached the last promoted place."""
+        within = {hit.identity for hit in self._organic}
+        promoted = [hit.identity for hit in self._sequence if hit.identity not in within]
+        pushed_out = [hit for hit in self._organic if hit.identity not in self._shown]
+        return dict(zip(promoted, pushed_out, strict=False))
 
     def _next_block(self, start: int) -> list[Hit]:
         organic = list(islice(self._unshown_organic(), BLOCK))
@@ -109,7 +114,7 @@ class Composer:
         self._pinned.update(hit.identity for hit in organic[:pinned])
         fixed = max(pinned, 1) if start == 0 else pinned  # nothing is promoted to the very first place
 
-        block = _Block(start + BLOCK, self._config.relevance_guard * organic[-1].relevance, list(organic), {}, [])
+        block = _Block(self._config.relevance_guard * organic[-1].relevance, list(organic), {}, [])
         if len(organic) == BLOCK:
             self._draw_explored(block, fixed)
         placed = []
@@ -139,7 +144,7 @@ class Composer:
         pool = favoured + self._take(Kind.UNCERTAIN, block, pool_size(config), self._pooled)
         self._pooled.update(hit.identity for hit in pool)
         contenders = self._boost.pairs.contenders
-        beliefs = [self._belief(hit, is_new=hit in favoured and hit.key not in contenders) for hit in pool]
+        beliefs = [self._belief(hit, is_new=hit in favoured and hit.pair_key not in contenders) for hit in pool]
         picks = dict(explore.pick(beliefs, expected, self._rng))
         for place, (n, propensity) in zip(self._rng.sample(places, len(picks)), picks.items(), strict=True):
             block.explored[place] = replace(pool[n], slot="explore", propensity=propensity)
@@ -169,20 +174,15 @@ class Composer:
 
     def _take(self, kind: Kind, block: _Block, count: int, unwanted: set[Hashable]) -> list[Hit]:
         """The first `count` of a list that have no place yet, and pass the relevance guard."""
-        hits, complete = self._candidates(kind, block.end)
-        # Skipping what earlier blocks used up keeps deep pages linear.
-        earlier, spent = self._spent.get(kind, (hits, 0))
-        spent = spent if earlier is hits else 0
-        while spent < len(hits) and (hits[spent].identity in self._shown or hits[spent].identity in unwanted):
-            spent += 1
-        self._spent[kind] = hits, spent
-        in_block = {hit.identity for hit in (*block.organic, *block.explored.values())}
+        hits, complete = self._candidates(kind)
+        taken = {hit.identity for hit in (*block.organic, *block.explored.values())}
         found: list[Hit] = []
-        for depth in range(spent, len(hits)):
+        for depth, hit in enumerate(hits):
             self.depths[kind] = max(self.depths[kind], depth + 1)
-            if (hit := hits[depth]).relevance < block.guard:
+            if hit.relevance < block.guard:
                 return found
-            if not (hit.identity in self._shown or hit.identity in in_block or hit.identity in unwanted):
+            if not (hit.identity in self._shown or hit.identity in taken or hit.identity in unwanted):
+                taken.add(hit.identity)  # a list may hold several of one family
                 found.append(hit)
                 if len(found) == count:
                     return found
@@ -191,7 +191,7 @@ class Composer:
         return found
 
     def _belief(self, hit: Hit, *, is_new: bool) -> Belief:
-        shape, rate = self._boost.pairs.belief(hit.key)
+        shape, rate = self._boost.pairs.belief(hit.pair_key)
         worth = hit.relevance * hit.parts["popularity"] * (explore.NEW_ALLOWANCE if is_new else 1)
         return Belief(shape, worth / rate)
 

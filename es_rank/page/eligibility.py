@@ -32,19 +32,19 @@ def rule_for(kind: Kind, boost: Boost) -> Rule:
     if not pairs.lifts:
         return Rule([fields.are_true("settled")], lambda hit: hit.settled)
     settled = set(pairs.settled)
-    return Rule([boost.model.documents(pairs.settled)] if settled else [], lambda hit: hit.key in settled)
+    return Rule([boost.documents(pairs.settled)] if settled else [], lambda hit: hit.pair_key in settled)
 
 
 def eligible(kind: Kind, hits: list[Hit], boost: Boost) -> list[Hit]:
     leaves_out = rule_for(kind, boost).leaves_out
     hits = [hit for hit in hits if not (hit.pinned or leaves_out(hit))]
-    return [hit for hit in hits if hit.new or hit.key in boost.pairs.contenders] if kind is Kind.FAVOURED else hits
+    return [hit for hit in hits if hit.new or hit.pair_key in boost.pairs.contenders] if kind is Kind.FAVOURED else hits
 
 
 def favoured(boost: Boost) -> Json:
-    """Only the engine can tell new documents, since sequence numbers stand in for a date field."""
+    """The query's contenders, and the documents for which `Model.is_new` holds."""
     model, fields = boost.model, boost.model.value_fields
-    contenders = [model.documents(boost.pairs.contenders)] if boost.pairs.contenders else []
+    contenders = [boost.documents(boost.pairs.contenders)] if boost.pairs.contenders else []
     arrived = []
     for index, spans in model.new_spans.items():
         if written := [{"range": {"_seq_no": {"gt": after, "lte": up_to}}} for after, up_to in spans]:

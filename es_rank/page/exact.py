@@ -17,7 +17,7 @@ from es_rank.dsl import MATCH_ALL, Json
 from es_rank.page.hit import Hit
 from es_rank.page.hit_reader import HitReader
 from es_rank.scoring.body import clauses, matching, rescorer
-from es_rank.scoring.boost import Boost
+from es_rank.scoring.boost import Boost, multiplied
 from es_rank.stored.values import NEUTRAL
 
 WINDOW = 120
@@ -65,7 +65,8 @@ class Unproved(NamedTuple):
 
 def first_method(body: Json, depth: int, boost: Boost) -> Method:
     scores_every_match_anyway = not {"function_score", "script_score"}.isdisjoint(clauses(body.get("query")))
-    if scores_every_match_anyway or 2 * MOST_RELEVANCE * boost.cap >= LEAST_EDGE:
+    bars_a_rescore = "sort" in body or "collapse" in body
+    if scores_every_match_anyway or bars_a_rescore or 2 * MOST_RELEVANCE * boost.cap >= LEAST_EDGE:
         return SCORE_EVERY_MATCH
     # The most popular 1% are few enough to score, and prove most pages at the first try.
     threshold = _threshold(boost.most(0.99 * boost.model.fit.p99 / boost.model.fit.prior), boost)
@@ -74,10 +75,8 @@ def first_method(body: Json, depth: int, boost: Boost) -> Method:
 
 def window_search(body: Json, plan: WindowPlan, boost: Boost) -> Json:
     # The champions' search ranks the documents with evidence for this query, so here they sink.
-    sunk = (
-        [{"filter": boost.model.documents(list(boost.pairs.weights)), "weight": _SUNK}] if boost.pairs.weights else []
-    )
-    multipliers = boost.wrap(MATCH_ALL, boost.document_functions + sunk)
+    sunk = [{"filter": boost.with_weights, "weight": _SUNK}] if boost.with_weights else []
+    multipliers = multiplied(MATCH_ALL, boost.document_functions + sunk)
     # The second rescorer scales every hit, and scales back all but each shard's last: its edge.
     rescore = [
         rescorer({"match_all": {"boost": LEAST_RELEVANCE}}, plan.window, "max"),
@@ -87,7 +86,7 @@ def window_search(body: Json, plan: WindowPlan, boost: Boost) -> Json:
 
 
 def champion_search(body: Json, plan: WindowPlan, boost: Boost) -> Json | None:
-    champions = [boost.model.documents(list(boost.pairs.weights))] if boost.pairs.weights else []
+    champions = [boost.with_weights] if boost.with_weights else []
     champions += boost.filters.values()
     if plan.threshold < math.inf:
         champions.append(boost.model.value_fields.are_above("lift", plan.threshold))

@@ -10,7 +10,7 @@ from es_rank.stored.values import NEUTRAL
 
 @dataclass(slots=True, eq=False)
 class Hit:
-    identity: Hashable
+    identity: Hashable  # of its document, or of its family if the search collapses
     key: str  # the id that logs use
     score: float
     relevance: float
@@ -19,7 +19,8 @@ class Hit:
     lift: float = NEUTRAL
     head: bool = False
     settled: bool = False
-    new: bool = False  # known only offline: a search finds new documents by a filter
+    new: bool = False  # known only in a window: otherwise a filter finds new documents
+    family_key: str | None = None
     pinned: bool = False
     interests: Sequence[str] = ()
     moved_by: str | None = None
@@ -27,6 +28,11 @@ class Hit:
     propensity: float = 1.0
     swapped: bool = False
     raw: Json = field(default_factory=dict)
+
+    @property
+    def pair_key(self) -> str:
+        """The logged id under which the query's evidence for it is kept."""
+        return self.family_key or self.key
 
 
 class Ranked(NamedTuple):

@@ -16,25 +16,41 @@ NAME_PREFIX = "es_rank:"
 
 
 class HitReader:
-    """`tests` are filters, by name, whose match each hit should report."""
+    """`tests` are filters, by name, whose match each hit should report. `has_own_scores` if no query is wrapped."""
 
-    def __init__(self, request: Request, boost: Boost, tests: dict[str, Json], more_fields: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        request: Request,
+        boost: Boost,
+        tests: dict[str, Json],
+        more_fields: Sequence[str] = (),
+        *,
+        tells_new: bool = False,
+        has_own_scores: bool = False,
+    ) -> None:
         body, model = request.body, boost.model
         self._boost, self._id_field, self._tests = boost, model.id_field, tests | boost.filters
         self._interest_fields = [name for name in model.interest_fields if name in more_fields]
-        self._query, self._has_pins = body.get("query") or MATCH_ALL, has_pins(body)
-        self._floor = score_floor(body.get("query"))
+        self._query, self._has_pins = body.get("query") or MATCH_ALL, has_own_scores or has_pins(body)
+        self._floor = 0.0 if has_own_scores else score_floor(body.get("query"))
+        self.lowest_score = 0.0  # taken off every score, if any is negative
+        self._family_field, self._tells_new = request.collapse_field, tells_new
+        self._hides_seq_no = tells_new and any(model.new_spans.values()) and not body.get("seq_no_primary_term")
+        self._is_guarded = not has_own_scores
         self._theirs = listed(body.get("docvalue_fields"))
         ours = [*model.value_fields.names("lift", "head"), *more_fields, *listed(self._id_field)]
+        ours += listed(self._family_field)
         ours += [signal.field for signal in boost.config.business.values() if signal.field]
         self._asked = [name for name in dict.fromkeys(ours) if not request.returns(name, model)]
         self._hidden_fields = [name for name in self._asked if not request.shows(name)]
 
     def asking(self, body: Json) -> Json:
         asked = body | {"docvalue_fields": self._theirs + self._asked}
+        if self._hides_seq_no:
+            asked["seq_no_primary_term"] = True
         if "_none_" in listed(body.get("stored_fields")):  # it would drop the ids
             asked = without(asked, "stored_fields") | {"_source": False}
-        if self._tests or "post_filter" in body:
+        if self._tests or (self._is_guarded and "post_filter" in body):
             # Never a bare filter, which `exhaustive` explains.
             named = [{"bool": {"filter": test, "_name": NAME_PREFIX + name}} for name, test in self._tests.items()]
             asked["post_filter"] = {"bool": {"filter": body.get("post_filter") or MATCH_ALL, "should": named}}
@@ -55,13 +71,15 @@ class HitReader:
         values = self._boost.model.value_fields.read(fields)
         given = float(raw.get("_score") or (0 if boosted else self._floor))
         pinned = self._has_pins and given > PINNED_SCORE
-        parts = self._boost.parts(keys, values.lift)
+        family = first(fields, self._family_field, None)
+        family_key = self._boost.families.keys.get(family) if self._boost.families else None
+        parts = self._boost.parts([family_key] if family_key else keys, values.lift)
         for name, signal in self._boost.config.business.items():
             value = first(fields, signal.field, None) if signal.field else _matches(raw, name)
             parts[name] = business.multiplier(signal, value)
         multiplier = 1.0 if pinned else self._boost.multiplier(parts)
         return Hit(
-            identity=(raw["_index"], raw["_id"], raw.get("_routing")),
+            identity=family if self._family_field else (raw["_index"], raw["_id"], raw.get("_routing")),
             key=self._boost.key_among(keys) if keys else raw["_id"],
             score=given if boosted else given * multiplier,
             relevance=given / multiplier if boosted else given,
@@ -70,14 +88,16 @@ class HitReader:
             lift=values.lift,
             head=values.head,
             settled=values.settled,
+            new=self._tells_new and self._boost.model.is_new(raw["_index"], raw.get("_seq_no", -1), values),
+            family_key=family_key,
             pinned=pinned,
             interests=interests_in(fields, self._interest_fields) if self._interest_fields else (),
             raw=raw,
         )
 
-    def unfloored(self, score: float) -> float:
-        """0 where the engine's own score was 0."""
-        return score if score > 2 * self._boost.cap * self._floor else 0.0
+    def shown(self, score: float) -> float:
+        """On the engine's own scale, and so 0 where its score was 0."""
+        return self.lowest_score + (0.0 if 0 < score <= 2 * self._boost.cap * self._floor else score)
 
     def passes(self, hit: Hit, test: str) -> bool:
         return test not in self._tests or _matches(hit.raw, test)
@@ -85,6 +105,9 @@ class HitReader:
     def tidy(self, raw: Json) -> None:
         """Take out what only we asked for."""
         drop_fields(raw, self._hidden_fields)
+        if self._hides_seq_no:
+            raw.pop("_seq_no", None)
+            raw.pop("_primary_term", None)
         if self._tests:
             drop_names(raw, NAME_PREFIX)
 
@@ -93,7 +116,7 @@ class HitReader:
         raw = hit.raw
         self.tidy(raw)
         if raw.get("_score") is not None:
-            hit.relevance, hit.score = self.unfloored(hit.relevance), self.unfloored(hit.score)
+            hit.relevance, hit.score = self.shown(hit.relevance), self.shown(hit.score)
             raw["_score"] = hit.score
         return raw
 

@@ -34,8 +34,10 @@ def affinities(session: Iterable[str], profile: Mapping[str, float], dismissed: 
     return merged | {interest: max(count / most, merged.get(interest, 0)) for interest, count in seen.items()}
 
 
-def personalised(organic: list[Hit], personal: Personal) -> list[Hit]:
+def personalised(organic: list[Hit], personal: Personal | None) -> list[Hit]:
     """Only hits among the first PERSONAL_DEPTH whose score is within the band of the best can move."""
+    if personal is None:
+        return organic
     strength, band, liked = personal
     start = sum(hit.pinned for hit in organic)
     if start == len(organic) or (best := organic[start].score) <= 0:

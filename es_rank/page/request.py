@@ -26,10 +26,13 @@ _IN_BODY = {
 _BY_SCORE_ALONE: tuple[list[Any], ...] = ([], ["_score"], [{"_score": "desc"}], [{"_score": {"order": "desc"}}])
 
 
-class Mode(Enum):
-    BOOSTED = auto()  # multipliers only
-    NEARBY = auto()  # promotes from the hits just below the page
-    FULL = auto()
+class Way(Enum):
+    """How a page is made."""
+
+    PROVED = auto()  # see proved.py
+    OWN_WINDOW = auto()  # see window.py, as for the next two
+    BOOSTED_WINDOW = auto()
+    BOOSTED = auto()  # a window of nothing, so multipliers only
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,17 @@ class Request:
         return self.size > 0 and self.start >= 0 and bodies.ordered_by_score(self.body)
 
     @property
+    def has_tie_break(self) -> bool:
+        """Under a point in time, Elasticsearch adds one to any sort."""
+        sort = listed(self.body.get("sort"))
+        return sort not in _BY_SCORE_ALONE or ("pit" in self.body and bool(sort))
+
+    @property
+    def collapse_field(self) -> str | None:
+        field: str | None = self.body.get("collapse", {}).get("field")
+        return field
+
+    @property
     def aggregations(self) -> Json | None:
         return self.body.get("aggs") or self.body.get("aggregations")
 
@@ -89,7 +103,7 @@ class Request:
         aggregations = str(self.aggregations)
         return any(name in aggregations for name in _READING_SCORES)
 
-    def why_unsupported(self) -> str | None:
+    def why_unboostable(self) -> str | None:
         if "q" in self.params:
             return "The `q` parameter would replace the boosted query"
         if "scroll" in self.params and self.aggregates_scores:
@@ -103,33 +117,35 @@ class Request:
 
     def shows(self, field: str) -> bool:
         """Whether the user's reply would have this field in some other way, in place of the values that we ask for."""
-        return self._asks(field, "fields") or field == self.body.get("collapse", {}).get("field")
+        return self._asks(field, "fields") or field == self.collapse_field
 
     def _asks(self, field: str, key: str) -> bool:
         patterns = [each["field"] if isinstance(each, dict) else each for each in listed(self.body.get(key))]
         return any(fnmatchcase(field, pattern) for pattern in patterns)
 
     def is_indivisible(self, model: Model) -> bool:
-        """Whether asking in parts, or for more hits, would change what matches or repeat inference."""
+        """Whether asking in parts would change what matches, or repeat inference."""
+        pipeline = self.params.get("search_pipeline", self.body.get("search_pipeline", model.has_search_pipeline))
         return (
-            not {"knn", "slice", "terminate_after", "search_pipeline"}.isdisjoint(self.body)
-            or not {"scroll", "search_pipeline"}.isdisjoint(self.params)
-            or model.has_search_pipeline
+            not {"knn", "slice", "terminate_after"}.isdisjoint(self.body)
+            or "scroll" in self.params
+            or pipeline not in (False, "_none")
             or _uses_vectors([self.body.get(key) for key in ("query", "post_filter")], model.inference_fields)
         )
 
-    def mode(self, model: Model) -> Mode:
-        body = self.body
-        # The next page may start from this one's last sort values, so that must be the engine's own last hit.
-        # Under a point in time, Elasticsearch adds a tie-break to any sort.
-        sort = listed(body.get("sort"))
-        has_cursor = "search_after" in body or sort not in _BY_SCORE_ALONE or ("pit" in body and bool(sort))
-        if has_cursor or self.end > model.max_window or self.is_indivisible(model):
-            return Mode.BOOSTED
-        # A second search, under another filter, would group, rescore or explain differently.
-        if bodies.has_pins(body) or any(body.get(key) for key in ("collapse", "rescore", "explain", "profile")):
-            return Mode.NEARBY
-        return Mode.FULL
+    def way(self, model: Model) -> Way | None:
+        """None if it cannot be ranked."""
+        body, is_boostable = self.body, not self.why_unboostable()
+        is_export = "scroll" in self.params or "slice" in body
+        is_refused = self.end > model.max_window or ("search_after" in body and (self.start or not self.has_tie_break))
+        if is_export or is_refused or bodies.keys_before_score(body) != 0:
+            return Way.BOOSTED if is_boostable else None
+        if not is_boostable or self.is_indivisible(model):
+            return Way.OWN_WINDOW
+        # A second search, under another filter, would rescore or explain differently.
+        if bodies.has_pins(body) or any(body.get(key) for key in ("rescore", "explain", "profile")):
+            return Way.BOOSTED_WINDOW
+        return Way.PROVED
 
 
 def _uses_vectors(queries: Any, inference_fields: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """Every multiplier for one query: as function_score functions, and as numbers for one hit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from es_rank.dsl import Json
 from es_rank.scoring import business
 from es_rank.scoring.borrowing import Lenders, with_borrowed
 from es_rank.scoring.evidence import PairSignal
+from es_rank.scoring.families import Families, shared
 from es_rank.scoring.learned import LearnedMatch, learned_matches
 from es_rank.scoring.popularity import Popularity
 from es_rank.stored.model import Model
@@ -20,13 +21,19 @@ class Boost:
     """`evidence` is None when the caller named no query, and then `w_query` plays no part."""
 
     def __init__(
-        self, config: Config, model: Model, evidence: QueryEvidence | None, learned: Sequence[LearnedMatch] = ()
+        self,
+        config: Config,
+        model: Model,
+        evidence: QueryEvidence | None,
+        learned: Sequence[LearnedMatch] = (),
+        families: Families | None = None,
     ) -> None:
         w_query = 0.0 if evidence is None else config.w_query
-        self.config, self.model, self.learned = config, model, learned
+        self.config, self.model, self.learned, self.families = config, model, learned, families
+        self._evidence = evidence or NO_EVIDENCE
         self.popularity = Popularity.of(model.fit, config)
-        self.pairs = PairSignal(model.fit, evidence or NO_EVIDENCE, w_query)
-        self.ambiguity = (evidence or NO_EVIDENCE).ambiguity
+        self.pairs = PairSignal(model.fit, self._evidence, w_query)
+        self.ambiguity = self._evidence.ambiguity
         self.cap = (1 + config.w) * (1 + w_query) * math.prod(1 + signal.w for signal in config.business.values())
 
     @classmethod
@@ -35,6 +42,25 @@ class Boost:
         offers = lenders.offers(query)
         evidence = with_borrowed(own, offers, model.fit)
         return cls(config, model, evidence, learned_matches(query, evidence, offers, model.fit))
+
+    def by_family(self, field: str, family_of: Mapping[str, Hashable]) -> Boost:
+        evidence, families = shared(self._evidence, field, family_of)
+        return Boost(self.config, self.model, evidence, self.learned, families)
+
+    def documents(self, keys: list[str]) -> Json:
+        """A filter for the documents that have the evidence under these logged ids."""
+        if not self.families:
+            return self.model.documents(keys)
+        wanted = set(keys)
+        values = [value for value, key in self.families.keys.items() if key in wanted]
+        in_families = {"terms": {self.families.field: values}}
+        loners = sorted(wanted.difference(self.families.keys.values()))
+        return {"bool": {"should": [in_families, self.model.documents(loners)]}} if loners else in_families
+
+    @cached_property
+    def with_weights(self) -> Json | None:
+        """A filter for the documents whose multiplier for this query is not the neutral one."""
+        return self.documents(list(self.pairs.weights)) if self.pairs.weights else None
 
     @cached_property
     def filters(self) -> dict[str, Json]:
@@ -47,22 +73,19 @@ class Boost:
         popularity = self.popularity.function(self.config.w, self.pairs.neutral, self.model.value_fields)
         return [popularity, *map(business.function, self.config.business.values())]
 
-    @cached_property
-    def functions(self) -> list[Json]:
-        by_weight = self.pairs.ids_by_weight().items()
-        return self.document_functions + [{"filter": self.model.documents(ids), "weight": w} for w, ids in by_weight]
+    def wrap(self, query: Json) -> Json:
+        """The query, with every multiplier applied to every match."""
+        query = multiplied(query, self.document_functions)
+        if not self.with_weights:
+            return query
+        return {"function_score": {"query": query, "functions": self._weights, "score_mode": "first"}}
 
-    def wrap(self, query: Json, functions: list[Json] | None = None) -> Json:
-        # `max_boost` keeps the cap even for a document that holds several logged ids.
-        return {
-            "function_score": {
-                "query": query,
-                "functions": functions or self.functions,
-                "score_mode": "multiply",
-                "boost_mode": "multiply",
-                "max_boost": self.cap,
-            }
-        }
+    @cached_property
+    def _weights(self) -> list[Json]:
+        """The engine stops at the first filter that passes, so most matches are tested once."""
+        by_weight = sorted(self.pairs.ids_by_weight().items(), reverse=True)
+        others = {"filter": {"bool": {"must_not": self.with_weights}}, "weight": 1}
+        return [others, *({"filter": self.documents(ids), "weight": weight} for weight, ids in by_weight)]
 
     def key_among(self, keys: Sequence[Any]) -> str:
         """Of one document's ids, the one that this query has evidence for, or else the first."""
@@ -72,9 +95,8 @@ class Boost:
 
     def parts(self, keys: Sequence[Any], lift: float) -> dict[str, float]:
         """One document's multipliers, by signal."""
-        weight = 1.0
-        for key in keys:
-            weight *= self.pairs.weights.get(str(key), 1.0)
+        weights = self.pairs.weights
+        weight = max((weights[key] for key in map(str, keys) if key in weights), default=1.0)
         return {"popularity": 1 + self.config.w * self.popularity(lift), "query": self.pairs.neutral * weight}
 
     def multiplier(self, parts: dict[str, float]) -> float:
@@ -94,3 +116,9 @@ class Boost:
         if multiplier <= self.most(0):
             return 0.0
         return self.popularity.lift_at((multiplier / self.most(0) - 1) / self.config.w)
+
+
+def multiplied(query: Json, functions: list[Json]) -> Json:
+    return {
+        "function_score": {"query": query, "functions": functions, "score_mode": "multiply", "boost_mode": "multiply"}
+    }

@@ -17,11 +17,10 @@ def exported(config: Config, model: Model, side_index: str) -> Json:
     """The scripts by id, and the functions and parameters that use them."""
     ids = script_ids(side_index)
     boost = Boost(config, model, None)
-    _, *others = boost.functions
+    _, *others = boost.document_functions
     # A script even where `w` is 0, since the caller may pass another.
     source, defaults = painless(config.transform, model.value_fields), boost.popularity.params(config.w)
 
-    # With no `max_boost`, which would clip a larger `w` passed by the caller.
     template = render(
         "search.mustache.j2",
         script_id=ids["popularity"],

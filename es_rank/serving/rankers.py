@@ -1,5 +1,6 @@
 """Ranker and AsyncRanker, which differ only by `await`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from es_rank.config import Config
@@ -51,6 +52,25 @@ class Ranker(_Base):
             self.client,
         )
 
+    def rerank(
+        self,
+        hits: Iterable[Any],
+        *,
+        query: str | None = None,
+        session_id: str | None = None,
+        user_id: str | None = None,
+        scope: str | None = None,
+        size: int = 10,
+        offset: int = 0,
+        recent: Recent = (),
+    ) -> Page:
+        """A page from hits that you fetched or fused: dicts with `_id` and `_score`, the best first.
+
+        For a later page, give the same hits and an `offset`.
+        """
+        calls = self._searching.rerank(hits, Visit(query, session_id, user_id, scope), recent, offset, size)
+        return run(calls, self.client)
+
     def rewrite(self, body: Any, *, query: str | None = None, scope: str | None = None) -> Json:
         """The body with the multipliers as one function_score, to send yourself."""
         return run(self._searching.rewrite(body, query, scope), self.client)
@@ -89,6 +109,21 @@ class AsyncRanker(_Base):
         **params: Any,
     ) -> Page:
         calls = self._searching.search(body, Visit(query, session_id, user_id, scope), recent, offset, enabled, params)
+        return await run_async(calls, self.client)
+
+    async def rerank(
+        self,
+        hits: Iterable[Any],
+        *,
+        query: str | None = None,
+        session_id: str | None = None,
+        user_id: str | None = None,
+        scope: str | None = None,
+        size: int = 10,
+        offset: int = 0,
+        recent: Recent = (),
+    ) -> Page:
+        calls = self._searching.rerank(hits, Visit(query, session_id, user_id, scope), recent, offset, size)
         return await run_async(calls, self.client)
 
     async def rewrite(self, body: Any, *, query: str | None = None, scope: str | None = None) -> Json:

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import threading
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
@@ -13,18 +14,23 @@ from es_rank.dsl import Json, listed
 from es_rank.engine.client import is_elasticsearch, status_of
 from es_rank.errors import BodyError, RefusedError
 from es_rank.log import log
+from es_rank.page import given as given_hits
 from es_rank.page import ubi
-from es_rank.page.compose import seed_for
-from es_rank.page.flow import ComposedPage, PageFlow, SearchPlan
+from es_rank.page.compose import REACH, seed_for
+from es_rank.page.flow import page_flow
 from es_rank.page.hiding import drop_fields, suggestions
 from es_rank.page.personal import Personal
-from es_rank.page.request import Request
+from es_rank.page.proved import ProvedSource, SearchPlan
+from es_rank.page.request import Request, Way
 from es_rank.page.result import Answer, Page, Reason, Visit, page_of, unranked_hits
+from es_rank.page.source import Found, Step
+from es_rank.page.window import WindowSource
 from es_rank.scoring import body as bodies
 from es_rank.scoring.boost import Boost
 from es_rank.scoring.marked import has_mark, typed_text, with_learned_matches
 from es_rank.serving import people, searches
 from es_rank.serving.calls import Calls, Pause
+from es_rank.serving.families import FamilyBoosts
 from es_rank.serving.load import Load
 from es_rank.serving.people import Recent
 from es_rank.serving.point_in_time import PointsInTime
@@ -44,6 +50,7 @@ class Searching:
         self.index, self.published = index, Published(index, config)
         self._timeout, self._is_elasticsearch = searches.client_timeout(client), is_elasticsearch(client)
         self._load, self._points = Load(index), PointsInTime(self.published)
+        self._families = FamilyBoosts(index)
         self._plans: TTLCache[int, SearchPlan] = TTLCache(REMEMBERED_SEARCHES, REMEMBERED_SECONDS)
         self._lock = threading.Lock()
 
@@ -53,11 +60,12 @@ class Searching:
         body, query = request.body, _typed(query, request)
         if not (request.is_by_score or has_mark(body)):
             return copy.deepcopy(body)
-        if problem := request.why_unsupported():
+        if problem := request.why_unboostable():
             raise BodyError(f"{problem}. Send it as it is, or restate it as one `query`.")
         if model := (yield from self.published.model()):
             boost = yield from self.published.boost(model, query, scope)
             boost = boost or Boost(self.published.settings(model), model, NO_EVIDENCE)
+            boost = yield from self._families.of(boost, request.collapse_field)
             body = with_learned_matches(body, query, boost)
             body = bodies.rewrite(body, boost) if request.is_by_score else body
         return copy.deepcopy(body)
@@ -66,7 +74,8 @@ class Searching:
         self, given: Any, visit: Visit, recent: Recent, offset: int | None, enabled: bool, params: Json
     ) -> Calls[Page]:
         _check_text(visit.query)
-        _check_offset(offset)
+        if offset is not None:
+            _check_count("offset", offset)
         request = Request.of(given, params, offset)
         visit = visit._replace(query=_typed(visit.query, request))
         model = yield from self.published.model()
@@ -83,19 +92,50 @@ class Searching:
                 log.warning("A ranked search of '%s' failed, so it was sent as it came: %s", self.index, fault)
         return page_of(answer, request, visit, id_field, is_elasticsearch=self._is_elasticsearch)
 
+    def rerank(self, given: Iterable[Any], visit: Visit, recent: Recent, offset: int, size: int) -> Calls[Page]:
+        _check_text(visit.query)
+        _check_count("offset", offset)
+        _check_count("size", size)
+        hits, request = given_hits.checked(given), Request({}, {}, offset, size)
+        model = yield from self.published.model()
+        id_field = (model or self.published.settings(None)).id_field
+        try:
+            answer = yield from self._reranked(hits, request, visit, recent, model)
+        except Exception as error:
+            answer = self._reason_for(error, request)
+            log.warning("Hits of '%s' could not be reranked, so they keep their order: %s", self.index, error)
+        if isinstance(answer, Reason):
+            response = given_hits.as_they_came(hits, request)
+            answer = Answer(response, unranked_hits(response, id_field), answer)
+        return page_of(answer, request, visit, id_field, is_elasticsearch=self._is_elasticsearch)
+
+    def _reranked(
+        self, hits: list[Json], request: Request, visit: Visit, recent: Recent, model: Model | None
+    ) -> Calls[Answer | Reason]:
+        if isinstance(boost := (yield from self._boost(model, visit)), Reason):
+            return boost
+        personal = yield from self._personal(visit, recent, boost)
+        steps = given_hits.reranked(hits, request, boost, _seed(visit, boost.model), personal)
+        found = yield from _sent(steps, self._sender(request, visit))
+        return Answer(found.response, found.hits, boost.model)
+
+    def _boost(self, model: Model | None, visit: Visit) -> Calls[Boost | Reason]:
+        if self._load.is_shedding:
+            return Reason.OVERLOADED
+        if model is None:
+            return Reason.NO_MODEL if self.published.state else Reason.MODEL_UNREADABLE
+        return (yield from self.published.boost(model, visit.query, visit.scope)) or Reason.MODEL_UNREADABLE
+
     def _ranked(self, request: Request, visit: Visit, recent: Recent, model: Model | None) -> Calls[Answer | Reason]:
         if not (request.is_by_score or has_mark(request.body)):
             return Reason.NOT_BY_SCORE
-        if request.why_unsupported():
-            return Reason.UNSUPPORTED_BODY
-        if self._load.is_shedding:
-            return Reason.OVERLOADED
-        if "pit" in request.body:
+        if "pit" in request.body and not self._load.is_shedding:
             model = yield from self._points.model_for(request.body["pit"])
-        if model is None:
-            return Reason.NO_MODEL if self.published.state else Reason.MODEL_UNREADABLE
-        if (boost := (yield from self.published.boost(model, visit.query, visit.scope))) is None:
-            return Reason.MODEL_UNREADABLE
+        if isinstance(boost := (yield from self._boost(model, visit)), Reason):
+            return boost
+        model = boost.model
+        if (way := request.way(model)) is None:
+            return Reason.UNSUPPORTED_BODY
 
         request = request.with_learned_matches(visit.query, boost)
         if not request.is_by_score:  # sorting or counting must find what the ranked page does
@@ -103,12 +143,13 @@ class Searching:
             return answer._replace(learned=boost.learned)
 
         self._load.note_ranking()
+        boost = yield from self._families.of(boost, request.collapse_field)
         personal = yield from self._personal(visit, recent, boost)
         sender = self._sender(request, visit)
         if ubi.parameters(request.body) is None:
-            found = yield from self._composed(request, visit, boost, personal, sender)
+            found = yield from self._composed(request, way, visit, boost, personal, sender)
         else:
-            found = yield from self._composed(ubi.unrecorded(request), visit, boost, personal, sender)
+            found = yield from self._composed(ubi.unrecorded(request), way, visit, boost, personal, sender)
             yield from self._record(request, found)
         self._load.note_success()
         return Answer(found.response, found.hits, model, boost.learned)
@@ -122,28 +163,27 @@ class Searching:
         return Sender(self.index, params, seconds, one_at_a_time=self._load.is_careful)
 
     def _composed(
-        self, request: Request, visit: Visit, boost: Boost, personal: Personal | None, sender: Sender
-    ) -> Calls[ComposedPage]:
-        body, version = request.body, boost.model.version
+        self, request: Request, way: Way, visit: Visit, boost: Boost, personal: Personal | None, sender: Sender
+    ) -> Calls[Found]:
+        seed = _seed(visit, boost.model)
+        if way is not Way.PROVED:
+            return (yield from _sent(page_flow(request, WindowSource(request, way, boost, seed, personal)), sender))
+
         selection = orjson.dumps(
-            [body.get("query"), body.get("post_filter")], default=str, option=orjson.OPT_NON_STR_KEYS
+            [request.body.get(name) for name in ("query", "post_filter", "collapse", "sort")],
+            default=str,
+            option=orjson.OPT_NON_STR_KEYS,
         )
-        key = hash((version, visit.query, visit.scope, selection, request.start, request.size, personal is None))
+        start = request.hits_before
+        place = (start, request.size) if start is None or start < REACH else None  # all later pages need the same
+        key = hash((boost.model.version, visit.query, visit.scope, selection, place, personal is None))
         with self._lock:
             plan = self._plans.get(key)
-
-        # With no visitor, everyone shares a sequence until the next model, so that paging still holds.
-        seed = seed_for(visit.session_id or visit.user_id or version, visit.query)
-        flow = PageFlow(request, boost, seed, personal).run(plan)
-        try:
-            wanted = next(flow)
-            while True:
-                wanted = flow.send((yield from sender.send(wanted)))
-        except StopIteration as done:
-            found: ComposedPage = done.value
-        if found.plan and found.plan != plan:
+        source = ProvedSource(request, boost, seed, personal, plan)
+        found = yield from _sent(page_flow(request, source), sender)
+        if source.plan and source.plan != plan:
             with self._lock:
-                self._plans[key] = found.plan
+                self._plans[key] = source.plan
         return found
 
     def _personal(self, visit: Visit, recent: Recent, boost: Boost) -> Calls[Personal | None]:
@@ -157,7 +197,7 @@ class Searching:
             return None
         return Personal(strength, boost.config.personal_band, liked) if liked else None
 
-    def _record(self, request: Request, found: ComposedPage) -> Calls[None]:
+    def _record(self, request: Request, found: Found) -> Calls[None]:
         """Have the UBI plugin record the final page, once."""
         params: Json = {name: request.params[name] for name in ("routing", "headers") if name in request.params}
         body = ubi.recording_search(request.body, found.hits)
@@ -218,6 +258,20 @@ class Searching:
                 return reply
 
 
+def _seed(visit: Visit, model: Model) -> str:
+    """With no visitor, everyone shares a sequence until the next model, so that paging still holds."""
+    return seed_for(visit.session_id or visit.user_id or model.version, visit.query)
+
+
+def _sent[T](steps: Step[T], sender: Sender) -> Calls[T]:
+    try:
+        wanted = next(steps)
+        while True:
+            wanted = steps.send((yield from sender.send(wanted)))
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+
+
 def _typed(query: str | None, request: Request) -> str | None:
     return typed_text(request.body) if query is None else query
 
@@ -227,6 +281,7 @@ def _check_text(query: object) -> None:
         raise BodyError("`query` is the text that the person typed. Put the engine's query in the body.")
 
 
-def _check_offset(offset: object) -> None:
-    if offset is not None and (type(offset) is not int or offset < 0):
-        raise BodyError(f"`offset` is {offset!r}. Give the number of hits that came before this page.")
+def _check_count(name: str, value: object) -> None:
+    if type(value) is not int or value < 0:
+        meaning = "that came before this page" if name == "offset" else "on a page"
+        raise BodyError(f"`{name}` is {value!r}. Give the number of hits {meaning}.")

@@ -10,7 +10,7 @@ import numpy as np
 from es_rank.config import Config
 from es_rank.dsl import MAX_DEPTH, with_ids
 from es_rank.stored.days import date_of
-from es_rank.stored.values import ValueFields
+from es_rank.stored.values import NO_VALUES, ValueFields, Values
 
 # The version of everything kept in the engine: the document fields and the side index. A reader ignores the keys
 # that it does not know and has a default for each that it misses, so only a changed meaning needs a new format.
@@ -107,6 +107,12 @@ class Model:
     @cached_property
     def value_fields(self) -> ValueFields:
         return ValueFields(self.has_format_1_values)
+
+    def is_new(self, index: str, seq_no: int, values: Values) -> bool:
+        """Sequence numbers stand in for a date field, until a document has values."""
+        if values is NO_VALUES:
+            return any(after < seq_no <= up_to for after, up_to in self.new_spans.get(index, ()))
+        return (values.new_until or 0) > self.day
 
     def documents(self, ids: list[str]) -> dict[str, Any]:
         return with_ids(self.id_field, ids)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from es_rank.dsl import Json
+from es_rank.dsl import Json, first
 
 # The engine leaves a name that starts with an underscore out of every search of all fields.
 OBJECT = "_es_rank"
@@ -57,7 +57,8 @@ class ValueFields:
         for name in self.objects:
             # Another index behind the same alias may have mapped it as text.
             if (lift := fields.get(f"{name}.lift")) and not isinstance(lift[0], str):
-                return Values(lift[0], fields.get(f"{name}.head") == [True], fields.get(f"{name}.settled") == [True])
+                head, settled = fields.get(f"{name}.head") == [True], fields.get(f"{name}.settled") == [True]
+                return Values(lift[0], head, settled, first(fields, f"{name}.new_until", None))
         return NO_VALUES
 
     def _filter(self, kind: str, field: str, condition: object) -> Json:

@@ -49,9 +49,9 @@ class Shards:
             scored = [each for shard in range(self.count) for each in self._rescored(shard, body["rescore"])]
         else:
             boosted = body["query"]["function_score"]
-            wanted = boosted["query"].get("bool", {}).get("filter")
+            wanted = innermost(body["query"]).get("bool", {}).get("filter")
             matches = [each for each in self.documents if not wanted or passes(wanted, each)]
-            scored = [(each.relevance * multiplier(boosted, each), each) for each in matches]
+            scored = [(score_of(boosted, each), each) for each in matches]
         hits = [
             {
                 "_index": "i",
@@ -86,11 +86,22 @@ def in_order(scored):
 
 def passes(query, document):
     ((kind, inner),) = query.items()
+    if kind == "bool" and "must_not" in inner:
+        return not passes(inner["must_not"], document)
     if kind == "bool":
         return any(passes(each, document) for each in inner["should"])
     if kind == "ids":
         return document.id in inner["values"]
     return document.lift is not None and document.lift > inner["_es_rank.lift"]["gt"]
+
+
+def innermost(query):
+    return innermost(query["function_score"]["query"]) if "function_score" in query else query
+
+
+def score_of(boosted, document):
+    inner = boosted["query"].get("function_score")
+    return (score_of(inner, document) if inner else document.relevance) * multiplier(boosted, document)
 
 
 def multiplier(boosted, document):
@@ -101,7 +112,9 @@ def multiplier(boosted, document):
             product *= float(f32(params["scale"] * (1 + params["w"] * lift / (lift + params["k_lift"]))))
         elif "filter" not in function or passes(function["filter"], document):
             product *= float(f32(function["weight"]))
-    return f32(min(product, boosted["max_boost"]))
+            if boosted["score_mode"] == "first":
+                break
+    return f32(product)
 
 
 def generated(seed, relevance, scale=1.0):

@@ -163,20 +163,3 @@ def test_a_knn_query_keeps_its_candidates(new_shop, k):
         page = shop.ranker(**settings).search(body, query="shoes", session_id="s")
         assert sorted(ids(page.hits)) == sorted(ids(plain["hits"]))
         assert page.response["hits"]["total"] == plain["total"]
-
-
-@pytest.mark.needs("neural")
-def test_a_hybrid_search_is_answered_as_it_would_be_without_the_kit(new_shop, client, request):
-    shop = new_shop(with_vectors(), fields={"vector": KNN_VECTOR}, settings={"index.knn": True})
-    shop.update(graded(NUMBER))
-    pipeline = {"phase_results_processors": [{"normalization-processor": {"normalization": {"technique": "min_max"}}}]}
-    client.search_pipeline.put(id=shop.name, body=pipeline)
-    request.addfinalizer(lambda: client.search_pipeline.delete(id=shop.name))
-    body = {"query": {"hybrid": {"queries": [{"match": {"title": "shoes"}}, knn(k=10)]}}}
-    plain = shop.search(body, search_pipeline=shop.name)["hits"]
-    page = shop.ranker(client).search(body, query="shoes", session_id="s", search_pipeline=shop.name)
-    assert page.ranked is False
-    assert page.reason
-    assert [(hit["_id"], hit["_score"]) for hit in page.hits] == [(hit["_id"], hit["_score"]) for hit in plain["hits"]]
-    assert [hit["_source"] for hit in page.hits] == [with_vectors()[key] for key in ids(page.hits)]
-    assert page.response["hits"]["total"] == plain["total"]

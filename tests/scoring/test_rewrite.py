@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 
 import elasticsearch.dsl
 import elasticsearch_dsl
@@ -113,9 +114,8 @@ def test_no_stored_value_or_setting_breaks_the_cap(absurd, w, w_query, k, transf
 @pytest.mark.needs("painless")
 def test_script_source_is_constant(shop):
     def source(**settings):
-        return shop.ranker(**settings).rewrite(SHOES, query="shoes")["query"]["function_score"]["functions"][0][
-            "script_score"
-        ]["script"]["source"]
+        (script,) = re.findall(r'"source": (".*?")', json.dumps(shop.ranker(**settings).rewrite(SHOES, query="shoes")))
+        return script
 
     assert source() == source(w=0.9, k=0.01, w_query=1)
 
@@ -164,7 +164,7 @@ def test_the_body_and_the_rankers_cache_are_never_shared(shop):
     first = ranker.rewrite(body, query="shoes")
     again = copy.deepcopy(first)
     first["query"]["function_score"]["functions"].clear()
-    first["query"]["function_score"]["query"]["match"].clear()
+    first["query"]["function_score"]["query"]["function_score"]["query"]["match"].clear()
     assert body == SHOES
     assert ranker.rewrite(body, query="shoes") == again
 

@@ -7,14 +7,8 @@ import pytest
 
 import es_rank
 from tests.support.logs import write_jsonl
-from tests.support.proxy import Request
+from tests.support.proxy import Request, search_bodies
 from tests.support.shop import SHOES, graded, ids, shoes
-
-
-def search_bodies(request):
-    if request.path.endswith("_msearch"):
-        return request.lines[1::2]
-    return request.lines if request.path.endswith("_search") else []
 
 
 def play_ubi_plugin(proxy):
@@ -81,7 +75,7 @@ def test_a_query_on_an_inference_field_is_sent_once_and_the_documents_are_left_a
         proxy.requests.clear()
         assert ranker.search({"query": query, "size": 7}, query="shoes").ranked
         sizes = [body["size"] for request in proxy.requests for body in search_bodies(request)]
-        assert (sizes == [7]) == is_inferred
+        assert (sizes == [100]) == is_inferred
 
 
 def test_a_learning_to_rank_window_covers_all_that_we_ask_for(new_shop, proxy):

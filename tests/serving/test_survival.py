@@ -65,11 +65,9 @@ def test_a_page_without_its_querys_evidence_says_that_it_is_not_ranked(shop, pro
     assert ids(page.hits) == ids(shop.search(SHOES)["hits"]["hits"])
 
 
-def test_a_search_that_cannot_be_boosted_still_answers(shop):
-    page = shop.ranker(shop.client).search({}, q="price:3")
+def test_a_search_that_cannot_be_ranked_still_answers(shop):
+    page = shop.ranker(shop.client).search({"sort": ["price", "_score"]}, q="price:3")
     assert (page.reason, ids(page.hits)) == ("unsupported_body", ["d3"])
-    grouped = SHOES | {"min_score": 0, "collapse": {"field": "category", "inner_hits": {"name": "all"}}}
-    assert shop.ranker().search(grouped).reason == "unsupported_body"
     assert shop.ranker().search(SHOES | {"sort": ["price"]}).reason == "not_by_score"
 
 

@@ -113,3 +113,9 @@ class Proxy:
     def __exit__(self, *exception):
         self._server.shutdown()
         self._server.server_close()
+
+
+def search_bodies(request):
+    if request.path.endswith("_msearch"):
+        return request.lines[1::2]
+    return request.lines if request.path.endswith("_search") else []

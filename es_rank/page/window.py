@@ -1,0 +1,103 @@
+"""One search for a window of the engine's result, within which hits are promoted.
+
+It serves the bodies that a second search would score differently, or at a price. Where the engine fuses rankings or
+runs inference, its own final scores are multiplied here, so what it finds never depends on the model. Other bodies
+have the engine multiply every match.
+"""
+
+from es_rank.dsl import Json, without
+from es_rank.page import candidates, fused
+from es_rank.page.compose import REACH, Composer, promotes
+from es_rank.page.hit import Hit
+from es_rank.page.hit_reader import HitReader
+from es_rank.page.personal import Personal, personalised
+from es_rank.page.request import Request, Way
+from es_rank.page.source import (
+    AGGREGATIONS,
+    MAIN,
+    OF_A_WHOLE_HIT,
+    ONCE,
+    PAGING,
+    Found,
+    Searches,
+    Step,
+    aggregations_apart,
+    merged,
+    with_best_score,
+)
+from es_rank.scoring.body import closed_window, rewrite
+from es_rank.scoring.boost import Boost
+
+UNBOOSTED = "unboosted"
+
+
+class WindowSource:
+    def __init__(self, request: Request, way: Way, boost: Boost, seed: str, personal: Personal | None) -> None:
+        self._request, self._way, self._boost, self._seed, self._personal = request, way, boost, seed, personal
+        self.reader = window_reader(request, boost, personal, is_own=way is Way.OWN_WINDOW)
+        self._most = min(fused.most_hits(request.body), boost.model.max_window)
+        window = min(boost.config.window, closed_window(request.body) or self._most, self._most)
+        self.reach = 0 if way is Way.BOOSTED else window
+        self._found = Found({}, [])
+
+    def top(self, end: int) -> Step[list[Hit]]:
+        size = min(max(end, self.reach), self._most)
+        self._found = yield from self._search(without(self._request.body, *PAGING) | {"size": size}, size)
+        return self._found.hits
+
+    def page(self, start: int, size: int) -> Step[Found]:
+        yield from ()  # it needs no further search
+        response, hits = self._found
+        window, rest = hits[: self.reach], hits[self.reach :]
+        if self._way is Way.OWN_WINDOW:
+            window = fused.multiplied(window, self.reader)
+            rest = fused.unmultiplied(rest, self.reader)
+        page = composed(window, rest, self._boost, self.reader, self._seed, self._personal).page(start, size)
+        return Found(with_best_score(response, window), page)
+
+    def past_reach(self) -> Step[Found]:
+        response, hits = yield from self._search(self._request.body, self._request.end)
+        return Found(response, fused.unmultiplied(hits, self.reader) if self._way is Way.OWN_WINDOW else hits)
+
+    def _search(self, body: Json, end: int) -> Step[Found]:
+        if self._way is Way.OWN_WINDOW:
+            replies = yield {MAIN: self.reader.asking(fused.with_own_candidates(body, self._request, self.reach))}
+            return Found(merged(replies), self.reader.hits(replies[MAIN], boosted=False))
+
+        apart = self._aggregations()
+        boosted = rewrite(without(body, "aggs", "aggregations") if apart else body, self._boost)
+        scores = {"track_scores": True} if self._way is Way.BOOSTED else {}
+        replies = yield {MAIN: self.reader.asking(boosted | scores)} | apart | self._unboosted(body, end)
+        hits = self.reader.hits(replies[MAIN], boosted=True)
+        if UNBOOSTED in replies:
+            own = {hit.identity: hit.relevance for hit in self.reader.hits(replies[UNBOOSTED], boosted=False)}
+            fused.unmultiplied([hit for hit in hits if own.get(hit.identity) == hit.score], self.reader, own)
+        return Found(merged(replies), hits)
+
+    def _aggregations(self) -> Searches:
+        request = self._request
+        if not request.is_indivisible(self._boost.model):
+            return aggregations_apart(request)
+        # With `size` kept, since a vector query may take its number of neighbours from it.
+        return {AGGREGATIONS: without(request.body, *ONCE)} if request.aggregates_scores else {}
+
+    def _unboosted(self, body: Json, end: int) -> Searches:
+        """A page that runs past a closed rescore window may hold hits that no multiplier reached. This tells which."""
+        if end <= (closed_window(body) or end):
+            return {}
+        bare = without(body, *PAGING, *OF_A_WHOLE_HIT, *ONCE, "aggs", "aggregations")
+        return {UNBOOSTED: self.reader.asking(bare) | {"size": end, "_source": False}}
+
+
+def window_reader(request: Request, boost: Boost, personal: Personal | None, *, is_own: bool) -> HitReader:
+    config, model = boost.config, boost.model
+    tests = {candidates.PROMOTABLE: config.promote_filter} if config.promote_filter and promotes(config) else {}
+    fields = [*model.value_fields.names("settled", "new_until"), *(model.interest_fields if personal else [])]
+    return HitReader(request, boost, tests, fields, tells_new=bool(config.explore), has_own_scores=is_own)
+
+
+def composed(
+    window: list[Hit], rest: list[Hit], boost: Boost, reader: HitReader, seed: str, personal: Personal | None
+) -> Composer:
+    lists = candidates.among(window, boost, reader)
+    return Composer([*personalised(window, personal), *rest], lists, boost, seed, min(len(window), REACH))

@@ -1,0 +1,175 @@
+"""Cursors, tie-breaks, collapsed families, deep pages and pipelines all get the whole page. Clicks are simulated."""
+
+import random
+
+import pytest
+
+from es_rank.dsl import without
+from tests.support.logs import count
+from tests.support.paging import by_cursor, by_offset, slots
+from tests.support.proxy import search_bodies
+from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, shoes
+
+pytestmark = pytest.mark.sampled(2)
+VISIT = {"query": "shoes", "session_id": "s"}
+NUMBER, CLICKED = 420, 150
+FIELDS = {"sku": {"type": "keyword"}, "brand": {"type": "keyword"}}
+TIE_BREAK = {"sort": ["_score", "sku"]}
+FAMILIES = {"collapse": {"field": "family"}}
+GROUPED = {"collapse": {"field": "family", "inner_hits": {"name": "all", "size": 5, "sort": ["sku"]}}}
+
+
+@pytest.fixture(scope="module", params=[1, 3], ids="{}-shards".format)
+def shop(module_shop, request):
+    """The first hundred places all go to the head, so the floor has to reach past them."""
+    rng = random.Random(0)
+    documents = {
+        f"d{n}": {"title": "shoes" + " x" * rng.randint(0, 2), "sku": f"s{n:03}", "family": f"f{n // 2}", "price": n}
+        | ({"brand": rng.choice("abc")} if n % 3 else {})
+        for n in range(NUMBER)
+    }
+    others = {f"lamp{n}": {"title": "lamp"} for n in range(1000)}
+    shop = module_shop(documents | others, shards=request.param, fields=FIELDS)
+    shop.update([count(f"d{n}", 1000, 200 + n) for n in range(CLICKED)] + [count(f"d{n}", 300, 0) for n in (200, 201)])
+    return shop
+
+
+def is_tail(hit):
+    return int(hit["_id"][1:]) >= CLICKED
+
+
+def every_match(shop, body=SHOES):
+    return shop.search(body | {"size": 1000})["hits"]["hits"]
+
+
+@pytest.mark.parametrize("with_offset", [True, False])
+@pytest.mark.parametrize(
+    "sort",
+    [["_score", "sku"], [{"_score": "desc"}, {"brand": {"order": "desc", "missing": "_first"}}, {"price": "desc"}]],
+    ids=["keyword", "missing-values"],
+)
+def test_infinite_scroll_shows_what_numbered_pages_show(shop, sort, with_offset):
+    body, sizes = SHOES | {"sort": sort}, (24, 7, 60)
+    scrolled = by_cursor(shop.ranker(), body, sizes, with_offset=with_offset, **VISIT)
+    assert ids(scrolled) == ids(by_offset(shop.ranker(), body, sizes, **VISIT))
+    assert sorted(ids(scrolled)) == sorted(ids(every_match(shop)))
+    assert slots(scrolled[24:91]) == {"organic", "explore", "tail"}
+    assert sum(map(is_tail, scrolled[:91])) >= 0.15 * 91 - 1
+
+
+def test_with_promotion_off_a_cursor_gives_the_order_of_scoring_every_match(shop):
+    ranker, body = shop.ranker(**PLAIN_PAGE), SHOES | TIE_BREAK
+    multipliers, plain = shop.multipliers(query="shoes"), every_match(shop, body)
+    expected = sorted(plain, key=lambda hit: (-round(hit["_score"] * multipliers[hit["_id"]], 9), hit["sort"][1]))
+    assert ids(by_cursor(ranker, body, (33,), with_offset=True, **VISIT)) == ids(expected)
+
+
+def test_a_cursor_outlives_its_document_and_a_wrong_offset(new_shop, client):
+    shop = new_shop(shoes(60))
+    shop.update(graded(20))
+    ranker, body = shop.ranker(**PLAIN_PAGE), {"query": {"match_all": {}}, "sort": ["_score", "price"], "size": 25}
+    whole, first = ids(ranker.search(body | {"size": 60}, **VISIT).hits), ranker.search(body, **VISIT).hits
+    client.delete(index=shop.name, id=first[-1]["_id"], refresh=True)
+    for offset in (None, 1, 25, 90):
+        assert (
+            ids(ranker.search(body | {"search_after": first[-1]["sort"]}, offset=offset, **VISIT).hits) == whole[25:50]
+        )
+
+
+@pytest.mark.parametrize("extra", [FAMILIES, GROUPED, GROUPED | TIE_BREAK], ids=["bare", "inner-hits", "tie-break"])
+def test_collapsed_pages_show_each_family_once_with_the_floor_and_exploration(shop, extra):
+    def by_family(hits):
+        return sorted(
+            (hit["fields"]["family"], ids(hit["inner_hits"]["all"]["hits"]["hits"]) if extra != FAMILIES else 0)
+            for hit in hits
+        )
+
+    hits = by_offset(shop.ranker(), SHOES | extra, (20, 45), **VISIT)
+    assert by_family(hits) == by_family(every_match(shop, SHOES | extra))
+    assert slots(hits[:20]) == {"organic", "explore", "tail"}
+    assert sum(map(is_tail, hits[:20])) >= 2
+
+
+@pytest.mark.parametrize("id_field", [None, "sku"])
+def test_a_family_keeps_its_place_when_the_colour_that_was_clicked_sells_out(new_shop, id_field):
+    documents = {f"d{n}": {"title": "shoes", "sku": f"d{n}", "family": f"f{n // 2}", "price": n} for n in range(60)}
+    del documents["d50"]["family"]
+    shop = new_shop(documents, fields=FIELDS)
+    clicks = {"d40": 400, "d50": 300, "d20": 200, "d10": 100}
+    shop.update(
+        [count(f"d{n}", 1000, clicks.get(f"d{n}", 5)) for n in range(0, 60, 2)], settings={"id_field": id_field}
+    )
+    ranker = shop.ranker(**PLAIN_PAGE, w=0)
+    in_stock = {"query": {"bool": {"must": SHOES["query"], "must_not": {"term": {"sku": "d40"}}}}, "size": 4}
+    page = ranker.search(in_stock | FAMILIES, query="shoes")
+    assert [each["doc_id"] for each in page.impressions] == ids(page.hits)
+    assert ids(page.hits)[:2] == ["d41", "d50"]
+    assert [hit["fields"]["family"] for hit in page.hits[2:]] == [["f10"], ["f5"]]
+    assert ids(shop.search(ranker.rewrite(in_stock | FAMILIES, query="shoes"))["hits"]["hits"]) == ids(page.hits)
+    assert "d41" not in ids(ranker.search(in_stock, query="shoes").hits)
+
+
+def test_a_deep_page_asks_for_no_more_hits_than_a_shallow_one(shop, proxy):
+    def hits_asked(start):
+        ranker = shop.ranker(proxy.client())
+        ranker.search(SHOES | {"from": start}, **VISIT)
+        proxy.requests.clear()
+        assert len(ranker.search(SHOES | {"from": start}, **VISIT).hits) == 10
+        return sum(body.get("size", 10) for request in proxy.requests for body in search_bodies(request))
+
+    assert hits_asked(400) <= hits_asked(100) + 10
+
+
+@pytest.fixture
+def pipeline(shop, client):
+    """Names one that renames a field, which shows that every hit went through it."""
+    renaming = {"response_processors": [{"rename_field": {"field": "title", "target_field": "name"}}]}
+    client.search_pipeline.put(id=shop.name, body=renaming)
+    yield {"search_pipeline": shop.name}
+    client.search_pipeline.delete(id=shop.name)
+
+
+@pytest.mark.needs("opensearch")
+def test_a_pipeline_runs_once_and_its_window_is_ranked(shop, pipeline, proxy):
+    body = SHOES | {"size": 20, "aggs": {"prices": {"stats": {"field": "price"}}}}
+    plain = shop.search(body | {"size": 100}, **pipeline)
+    multipliers = shop.multipliers(query="shoes")
+    expected = sorted((hit["_score"] * multipliers[hit["_id"]] for hit in plain["hits"]["hits"]), reverse=True)
+    ranker = shop.ranker(proxy.client(), **PLAIN_PAGE)
+    ranker.search(body, **VISIT, **pipeline)
+    proxy.requests.clear()
+    page = ranker.search(body, **VISIT, **pipeline)
+    assert len(proxy.requests) == 1
+    assert [hit["_score"] for hit in page.hits] == pytest.approx(expected[:20], rel=1e-5)
+    assert all(without(hit, "_es_rank").keys() == {"_index", "_id", "_score", "_source"} for hit in page.hits)
+    assert all("name" in hit["_source"] for hit in page.hits)
+    assert (page.response["aggregations"], page.response["hits"]["total"]) == (
+        plain["aggregations"],
+        plain["hits"]["total"],
+    )
+
+
+@pytest.mark.needs("opensearch")
+@pytest.mark.parametrize("paging", ["from", "cursor", "cursor and offset"])
+def test_paging_runs_on_past_a_window(shop, pipeline, paging):
+    ranker, body = shop.ranker(shop.client, window=70), SHOES | TIE_BREAK
+    if paging == "from":
+        hits = by_offset(ranker, body, (24, 7), **VISIT, **pipeline)
+    else:
+        hits = by_cursor(ranker, body, (24, 7), with_offset="offset" in paging, **VISIT, **pipeline)
+    plain = ids(every_match(shop, body))
+    assert sorted(ids(hits)) == sorted(plain)
+    assert ids(hits[:70]) != plain[:70]
+    assert ids(hits[86:]) == plain[86:]
+    assert "explore" in slots(hits[:70])
+
+
+def test_a_window_gives_new_documents_their_allowance(new_shop):
+    shop = new_shop(shoes(60))
+    shop.update(graded(10))
+    shop.add({"new": {"title": "shoes"}})
+    shop.update(graded(10, age=-1))
+    ranker, body = shop.ranker(), SHOES | {"explain": True}
+    pages = [ranker.search(body, query="shoes", session_id=str(n)) for n in range(40)]
+    assert sum("new" in ids(page.hits) for page in pages) >= 5
+    assert not any("_seq_no" in hit for page in pages for hit in page.hits)

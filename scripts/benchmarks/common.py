@@ -28,11 +28,11 @@ def engine_options(parser):
 @contextmanager
 def engine(options):
     if options.url:
-        yield OpenSearch(options.url, timeout=300)
+        yield OpenSearch(options.url, timeout=300, pool_maxsize=16)
         return
     with launched(Node.create(options.opensearch, heap_mb=3000)) as node:
         node.wait()
-        yield OpenSearch(node.url, timeout=300)
+        yield OpenSearch(node.url, timeout=300, pool_maxsize=16)
 
 
 def doc_id(number):
@@ -41,7 +41,10 @@ def doc_id(number):
 
 
 def load_catalogue(client, index, documents, shards=1, clicks=None):
-    """Titles of 3 to 12 words and descriptions of 10 to 40, drawn from a Zipf vocabulary."""
+    """Titles of 3 to 12 words and descriptions of 10 to 40, drawn from a Zipf vocabulary.
+
+    With `clicks`, it is for searching: each document also has a sku, and three in a row are a family.
+    """
     for name in (index, f"es_rank-{index}"):
         client.indices.delete(index=name, ignore_unavailable=True)
     text, number = {"type": "text"}, {"type": "float"}
@@ -51,6 +54,8 @@ def load_catalogue(client, index, documents, shards=1, clicks=None):
         "category": {"type": "keyword"},
         "clicks": number,
         "margin": number,
+        "sku": {"type": "keyword"},
+        "family": {"type": "keyword"},
     }
     settings = {"number_of_shards": shards, "number_of_replicas": 0}
     client.indices.create(index=index, body={"settings": settings, "mappings": {"properties": fields}})
@@ -64,7 +69,8 @@ def load_catalogue(client, index, documents, shards=1, clicks=None):
         for n, row, (title, end, category, margin) in zip(range(start, documents), drawn, sizes, strict=False):
             source = {"title": " ".join(row[:title]), "description": " ".join(row[12:end])}
             source |= {"category": f"c{category}", "margin": margin / 100}
-            source |= {"clicks": int(clicks[n])} if clicks is not None and clicks[n] else {}
+            if clicks is not None:
+                source |= {"sku": doc_id(n), "family": f"f{n // 3}"} | ({"clicks": int(clicks[n])} if clicks[n] else {})
             lines += [orjson.dumps({"index": {"_index": index, "_id": doc_id(n)}}), orjson.dumps(source)]
         assert not client.bulk(body=b"\n".join(lines) + b"\n", filter_path="errors")["errors"]
 
@@ -80,6 +86,11 @@ def settle(client, index):
     while client.indices.stats(index=index, metric="merge")["_all"]["total"]["merges"]["current"]:
         time.sleep(0.5)
     client.indices.refresh(index=index)
+
+
+def engine_cpu_ms(client):
+    nodes = client.nodes.stats(metric="process")["nodes"].values()
+    return sum(node["process"]["cpu"]["total_in_millis"] for node in nodes)
 
 
 def timed(work, *arguments, **options):

@@ -1,7 +1,8 @@
-"""Ranker.search, with everything on, against the usual recipes: 20 hits, interleaved, timed through the client."""
+"""Ranker.search, with default settings, against the usual recipes: 20 hits, interleaved, timed through the client."""
 
 import argparse
 import random
+import re
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -20,6 +21,13 @@ RECIPES = {
     "field_value_factor": {"field_value_factor": {"field": "clicks", "modifier": "log2p", "missing": 0}},
     "Painless": {"script_score": {"script": {"source": PAINLESS, "params": {"w": 0.3, "k": 5.0}}}},
 }
+
+FACETS = {"aggs": {"categories": {"terms": {"field": "category"}}, "margins": {"stats": {"field": "margin"}}}}
+COLLAPSE, TIE_BREAK = {"collapse": {"field": "family"}}, {"sort": ["_score", "sku"]}
+
+
+def with_recipe(body, name="field_value_factor"):
+    return body | {"query": {"function_score": {"query": body["query"], "functions": [RECIPES[name]]}}}
 
 
 def workloads(seed):
@@ -64,51 +72,60 @@ def prepare(client, index, documents, shards, queries):
 
 
 class Counting:
-    """A client that counts round trips."""
+    """A client that counts round trips and searches."""
 
     def __init__(self, client):
-        self.client, self.trips = client, 0
+        self.client, self.trips, self.searches = client, 0, 0
 
     def __getattr__(self, name):
         found = getattr(self.client, name)
         self.trips += callable(found)
+        self.searches += name == "search"
         return found
 
+    def msearch(self, body, **params):
+        self.trips, self.searches = self.trips + 1, self.searches + len(body) // 2
+        return self.client.msearch(body=body, **params)
 
-def measure(client, index, queries, rounds, *, first_seen=False, config=None, **visit):
-    counting, times, trips = Counting(client), defaultdict(list), []
+
+def measure(client, index, queries, rounds, *, extra=None, first_seen=False, rewritten=False, config=None, **visit):
+    """Times by contender, and es_rank's mean round trips and searches."""
+    counting, times, counts = Counting(client), defaultdict(list), []
     ranker = Ranker(counting, index, config=config)
 
-    def boosted(query, function):
-        return {"query": {"function_score": {"query": query, "functions": [function]}}, "size": SIZE}
+    def ours(body, text, session):
+        if rewritten:
+            return counting.search(index=index, body=ranker.rewrite(body, query=text))
+        page = ranker.search(body, query=text, session_id=session, **visit)
+        assert page.ranked, page.reason
+        return page
 
     for turn in range(-1, rounds):
         if first_seen:
             ranker = Ranker(counting, index, config=config)
         ranker.refresh()
         for text, query in queries.items():
-            body = {"query": query, "size": SIZE}
-            bodies = {"plain": body} | {name: boosted(query, function) for name, function in RECIPES.items()}
+            body = {"query": query, "size": SIZE} | (extra or {})
+            bodies = {"plain": body} | {name: with_recipe(body, name) for name in RECIPES}
             for name in random.Random(f"{turn}{text}").sample([*bodies, "es_rank"], 4):
-                counting.trips = 0
+                counting.trips = counting.searches = 0
                 if name == "es_rank":
-                    seconds, page = common.timed(ranker.search, body, query=text, session_id=f"{turn}{text}", **visit)
-                    assert all(each["model_version"] for each in page.impressions)
-                    trips += [counting.trips] * (turn >= 0)
+                    seconds, _ = common.timed(ours, body, text, f"{turn}{text}")
+                    counts += [(counting.trips, counting.searches)] * (turn >= 0)
                 else:
                     seconds, _ = common.timed(client.search, index=index, body=bodies[name])
                 times[name] += [seconds * 1000] * (turn >= 0)
-    return times, np.mean(trips)
+    return times, np.mean(counts, axis=0)
 
 
-def exact_share(client, index, queries, config=None):
+def exact_share(client, index, queries, config=None, extra=None):
     ranker, same = (
         Ranker(client, index, config=(config or Config()).replace(explore=0, tail_floor=0, swap=0, lambda_max=0)),
         [],
     )
     for text, query in queries.items():
         for start, name in ((0, text), (0, text), (SIZE, text), (0, None)):
-            body = {"query": query, "from": start, "size": SIZE, "_source": False}
+            body = {"query": query, "from": start, "size": SIZE, "_source": False} | (extra or {})
             everything = client.search(index=index, body=ranker.rewrite(body, query=name))["hits"]["hits"]
             same.append(
                 [hit["_id"] for hit in ranker.search(body, query=name).hits] == [hit["_id"] for hit in everything]
@@ -124,6 +141,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=1, help="chooses the queries")
     parser.add_argument("--reuse", action="store_true", help="keep the index of the last run on --url")
+    parser.add_argument("--only", default="", help="the cases whose name matches this pattern")
     options = parser.parse_args()
     index, kinds = f"bench-search-{options.documents}-{options.shards}", workloads(options.seed)
     margin = Config(business={"margin": {"w": 0.1, "field": "margin"}})
@@ -132,6 +150,11 @@ def main():
         cases[f"{kind}, no history"] = ({f"{text}, never logged": query for text, query in kinds[kind].items()}, {})
     for kind in ("broad", "multi-term, no history", "narrow"):
         cases[f"{kind}, first seen"] = (cases[kind][0], {"first_seen": True})
+    for shape, extra in {"facets": FACETS, "collapse": COLLAPSE, "a tie-break": TIE_BREAK}.items():
+        cases[f"broad, {shape}"] = (kinds["broad"], {"extra": extra})
+    for start in (200, 2000):
+        cases[f"broad, from {start}"] = (kinds["broad"], {"extra": {"from": start}})
+    cases["broad, `rewrite`"] = (kinds["broad"], {"rewritten": True})
     cases["broad, margin signal"] = (kinds["broad"], {"config": margin})
     cases["broad, personalised"] = (
         kinds["broad"],
@@ -157,19 +180,20 @@ def main():
             "es_rank",
             "Against plain",
             *(f"Faster than {name}" for name in RECIPES),
-            "Round trips",
+            "Round trips, searches",
             "Exact",
         )
-        for case, (queries, how) in cases.items():
-            times, trips = measure(client, index, queries, options.rounds, **how)
+        for case in filter(re.compile(options.only).search, cases):
+            queries, how = cases[case]
+            times, (trips, searches) = measure(client, index, queries, options.rounds, **how)
             mean = {name: np.mean(times[name]) for name in ("plain", *RECIPES, "es_rank")}
             common.print_row(
                 case,
                 *(f"{mean[name]:.1f} ({np.percentile(times[name], 95):.1f})" for name in mean),
                 f"{mean['es_rank'] / mean['plain']:.1f}×",
                 *(f"{mean[name] / mean['es_rank']:.1f}×" for name in RECIPES),
-                f"{trips:.2f}",
-                f"{exact_share(client, index, queries, how.get('config')):.0%}",
+                f"{trips:.1f}, {searches:.1f}",
+                f"{exact_share(client, index, queries, how.get('config'), how.get('extra')):.0%}",
             )
 
 

@@ -8,14 +8,11 @@ from tests.real.test_vectors import KNN_VECTOR, knn, vector
 from tests.support.logs import count
 from tests.support.paging import by_offset, slots
 from tests.support.proxy import search_bodies
+from tests.support.semantic import FUSIONS
 from tests.support.shop import PLAIN_PAGE, ids
 
 pytestmark = pytest.mark.needs("neural")
 VISIT = {"query": "shoes", "session_id": "s"}
-FUSIONS = {
-    "min-max": {"normalization-processor": {"normalization": {"technique": "min_max"}}},
-    "rrf": {"score-ranker-processor": {"combination": {"technique": "rrf"}}},
-}
 
 
 @pytest.fixture(scope="module", params=[1, 3], ids="{}-shards".format)

@@ -18,6 +18,8 @@ def pages(
 ) -> Iterator[list[Json]]:
     """Every hit, or an error. `indices` are those behind the name. A document written meanwhile may come twice."""
     read = scroll if all(index.is_safe_to_scroll for index in indices) else _in_order_of_writing
+    if any(index.has_search_pipeline for index in indices):  # which could drop or change hits
+        params["search_pipeline"] = "_none"
     return read(engine, name, body, size, **params)
 
 

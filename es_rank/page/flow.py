@@ -2,10 +2,12 @@
 
 import math
 
+from es_rank.dsl import Json
 from es_rank.page import cursor
 from es_rank.page.hiding import suggestions
+from es_rank.page.hit import Hit
 from es_rank.page.request import Request
-from es_rank.page.source import Found, Source, Step
+from es_rank.page.source import PAGING, Found, Source, Step
 
 
 def page_flow(request: Request, source: Source) -> Step[Found]:
@@ -36,5 +38,18 @@ def _placed(request: Request, source: Source) -> Step[Found]:
         found = yield from source.page(passed, size)
         if found.hits:
             cursor.hand_on(top[min(passed + len(found.hits), len(top)) - 1], found.hits[-1])
+        if passed + size > len(top) and source.is_cut():
+            paging = _paging(request) if passed >= len(top) else _paging_after(top, request, passed + size - len(top))
+            found.hits.extend((yield from source.past_reach(paging)).hits)
         return found
-    return (yield from source.past_reach())
+    return (yield from source.past_reach(_paging(request)))
+
+
+def _paging(request: Request) -> Json:
+    return {name: value for name, value in request.body.items() if name in PAGING}
+
+
+def _paging_after(top: list[Hit], request: Request, size: int) -> Json:
+    return {"size": size} | (
+        {"search_after": top[-1].raw["sort"]} if "search_after" in request.body else {"from": len(top)}
+    )

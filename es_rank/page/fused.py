@@ -47,9 +47,9 @@ def most_hits(body: Json) -> int:
 def with_own_candidates(body: Json, request: Request, window: int) -> Json:
     """State what the engine would take from `size`, which is ours in `body`."""
     query = body.get("query") or {}
-    if "hybrid" in query and "pagination_depth" not in query["hybrid"] and request.start and request.end > window:
+    if "hybrid" in query and "pagination_depth" not in query["hybrid"] and body.get("from"):
         # Each part's depth decides the fused scores, so it stays what the earlier pages had.
-        body = body | {"query": {"hybrid": query["hybrid"] | {"pagination_depth": window}}}
+        body = body | {"query": {"hybrid": query["hybrid"] | {"pagination_depth": max(window, request.size)}}}
     return body | {name: _with_k({name: body[name]}, request.size)[name] for name in ("query", "knn") if name in body}
 
 

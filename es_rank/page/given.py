@@ -1,6 +1,7 @@
 """A page from hits that the caller fetched or fused. One search reads their documents' values."""
 
 import copy
+import math
 from collections.abc import Hashable, Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -16,10 +17,10 @@ from es_rank.scoring.boost import Boost
 
 
 def checked(hits: Iterable[Any]) -> list[Json]:
-    """Each document once, where it first comes."""
+    """Each document once, where it first comes, and by score if all have one."""
     by_document: dict[tuple[str | None, str], Json] = {}
     for place, hit in enumerate(hits):
-        if not isinstance(hit, Mapping) or hit.get("_id") is None or not isinstance(hit.get("_score") or 0, Real):
+        if not isinstance(hit, Mapping) or hit.get("_id") is None or not _is_number(hit.get("_score") or 0):
             raise BodyError(
                 f"Hit {place} is {hit!r:.80}. Give a list like `response['hits']['hits']`: "
                 "dicts with an `_id`, and a number as `_score` if they have one."
@@ -27,7 +28,12 @@ def checked(hits: Iterable[Any]) -> list[Json]:
         if place == MAX_DEPTH:
             raise BodyError(f"There are over {MAX_DEPTH:,} hits. Give the best of them.")
         by_document.setdefault((hit.get("_index"), str(hit["_id"])), dict(hit))
-    return list(by_document.values())
+    hits = list(by_document.values())
+    return hits if any(hit.get("_score") is None for hit in hits) else sorted(hits, key=lambda hit: -hit["_score"])
+
+
+def _is_number(score: object) -> bool:
+    return isinstance(score, Real) and math.isfinite(score)
 
 
 def as_they_came(hits: list[Json], request: Request) -> Json:
@@ -46,8 +52,11 @@ def reranked(hits: list[Json], request: Request, boost: Boost, seed: str, person
     window = []
     for given, key in zip(hits, ids, strict=True):
         index = given.get("_index")
-        document = documents.get((index, key)) or {"_index": index, "_id": key}
-        hit = reader.hit(document | {"_score": given.get("_score")}, boosted=False)
+        real_index = index if index in boost.model.new_spans or (index, key) in documents else None  # or else an alias
+        document = documents.get((real_index, key)) or {"_index": index, "_id": key}
+        hit = reader.hit(
+            document | {"_score": None if (score := given.get("_score")) is None else float(score)}, boosted=False
+        )
         hit.identity = (index, key)
         given_as[hit.identity] = given
         window.append(hit)

@@ -78,9 +78,11 @@ class ProvedSource:
             yield from self._add_inner_hits([hit for hit in hits if hit.slot != "organic"])
         return Found(with_best_score(merged(self._replies), self._organic), hits)
 
-    def past_reach(self) -> Step[Found]:
+    def is_cut(self) -> bool:
+        return len(self._organic) == self._boost.model.max_window
+
+    def past_reach(self, paging: Json) -> Step[Found]:
         """The engine's own page, but a hit that was promoted from here gives its place to one that it pushed out."""
-        paging = {name: value for name, value in self._request.body.items() if name in PAGING}
         search = {PAST_REACH: self._whole | paging | {"query": self._boost.wrap(matching(self._body))}}
         if not promotes(self._boost.config):
             replies = yield search | aggregations_apart(self._request)

@@ -35,6 +35,7 @@ class Reason(StrEnum):
     OVERLOADED = auto()
     TIMED_OUT = auto()
     FAILED = auto()
+    UNRANKED_CURSOR = auto()
 
 
 class Visit(NamedTuple):

@@ -27,13 +27,16 @@ class Source(Protocol):
     reach: int  # the places within which hits are promoted
 
     def top(self, end: int) -> Step[list[Hit]]:
-        """At least the first `end` hits, in the engine's order."""
+        """The first hits, in the engine's order: `end` of them, unless there are no more or it `is_cut`."""
 
     def page(self, start: int, size: int) -> Step[Found]:
         """Composed from the last `top`."""
 
-    def past_reach(self) -> Step[Found]:
-        """The request's page, if it starts after the promoted places."""
+    def is_cut(self) -> bool:
+        """Whether hits may follow the last `top` that it could not ask for."""
+
+    def past_reach(self, paging: Json) -> Step[Found]:
+        """A page that starts after the promoted places. `paging` has the keys of PAGING."""
 
 
 def aggregations_apart(request: Request) -> Searches:

@@ -5,6 +5,8 @@ runs inference, its own final scores are multiplied here, so what it finds never
 have the engine multiply every match.
 """
 
+import math
+
 from es_rank.dsl import Json, without
 from es_rank.page import candidates, fused
 from es_rank.page.compose import REACH, Composer, promotes
@@ -41,8 +43,10 @@ class WindowSource:
         self._found = Found({}, [])
 
     def top(self, end: int) -> Step[list[Hit]]:
-        size = min(max(end, self.reach), self._most)
-        self._found = yield from self._search(without(self._request.body, *PAGING) | {"size": size}, size)
+        # Fusion and reranking depend on the size, so every page asks for the same, unless the first is larger.
+        is_fixed = self._way is Way.OWN_WINDOW and self._request.hits_before != 0
+        size = self.reach if is_fixed else min(max(end, self.reach), self._most)
+        self._found = yield from self._search({"size": size})
         return self._found.hits
 
     def page(self, start: int, size: int) -> Step[Found]:
@@ -55,11 +59,20 @@ class WindowSource:
         page = composed(window, rest, self._boost, self.reader, self._seed, self._personal).page(start, size)
         return Found(with_best_score(response, window), page)
 
-    def past_reach(self) -> Step[Found]:
-        response, hits = yield from self._search(self._request.body, self._request.end)
+    def is_cut(self) -> bool:
+        response, hits = self._found
+        if self._way is not Way.OWN_WINDOW:
+            return len(hits) == self._most
+        # A pipeline may have dropped some, however many were asked for.
+        total = response["hits"].get("total", math.inf)
+        return bool(len(hits) < (total["value"] if isinstance(total, dict) else total) or len(hits) >= self.reach)
+
+    def past_reach(self, paging: Json) -> Step[Found]:
+        response, hits = yield from self._search(paging)
         return Found(response, fused.unmultiplied(hits, self.reader) if self._way is Way.OWN_WINDOW else hits)
 
-    def _search(self, body: Json, end: int) -> Step[Found]:
+    def _search(self, paging: Json) -> Step[Found]:
+        body = without(self._request.body, *PAGING) | paging
         if self._way is Way.OWN_WINDOW:
             replies = yield {MAIN: self.reader.asking(fused.with_own_candidates(body, self._request, self.reach))}
             return Found(merged(replies), self.reader.hits(replies[MAIN], boosted=False))
@@ -67,7 +80,7 @@ class WindowSource:
         apart = self._aggregations()
         boosted = rewrite(without(body, "aggs", "aggregations") if apart else body, self._boost)
         scores = {"track_scores": True} if self._way is Way.BOOSTED else {}
-        replies = yield {MAIN: self.reader.asking(boosted | scores)} | apart | self._unboosted(body, end)
+        replies = yield {MAIN: self.reader.asking(boosted | scores)} | apart | self._unboosted(body)
         hits = self.reader.hits(replies[MAIN], boosted=True)
         if UNBOOSTED in replies:
             own = {hit.identity: hit.relevance for hit in self.reader.hits(replies[UNBOOSTED], boosted=False)}
@@ -81,8 +94,9 @@ class WindowSource:
         # With `size` kept, since a vector query may take its number of neighbours from it.
         return {AGGREGATIONS: without(request.body, *ONCE)} if request.aggregates_scores else {}
 
-    def _unboosted(self, body: Json, end: int) -> Searches:
+    def _unboosted(self, body: Json) -> Searches:
         """A page that runs past a closed rescore window may hold hits that no multiplier reached. This tells which."""
+        end = Request.of(body, {}).end
         if end <= (closed_window(body) or end):
             return {}
         bare = without(body, *PAGING, *OF_A_WHOLE_HIT, *ONCE, "aggs", "aggregations")

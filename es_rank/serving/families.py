@@ -42,7 +42,9 @@ class FamilyBoosts:
             "_source": False,
             "docvalue_fields": list({field, model.id_field or field}),
         }
-        reply = searches.whole((yield searches.search(self._index, body, {}, TIMEOUT_SECONDS)))
+        reply = searches.whole(
+            (yield searches.search(self._index, body, searches.past_pipeline(model), TIMEOUT_SECONDS))
+        )
         return {
             str(key): hit["fields"][field][0]
             for hit in reply["hits"]["hits"]

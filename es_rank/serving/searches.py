@@ -9,6 +9,7 @@ from es_rank.dsl import Json
 from es_rank.engine.client import is_elasticsearch, reason_in, status_of
 from es_rank.errors import EngineError
 from es_rank.serving.calls import Call, Calls
+from es_rank.stored.model import Model
 
 REJECTED = 429
 # Elasticsearch's client 9 waits for ever, unless told otherwise. The others wait this long.
@@ -47,6 +48,11 @@ def is_rejection(error: Exception) -> bool:
 def has_rejected_shard(reply: Json) -> bool:
     failures = reply.get("_shards", {}).get("failures", ())
     return any(failure["reason"]["type"].endswith("rejected_execution_exception") for failure in failures)
+
+
+def past_pipeline(model: Model) -> Json:
+    """Parameters for a look-up of our own, whose hits an index's default pipeline could drop."""
+    return {"search_pipeline": "_none"} if model.has_search_pipeline else {}
 
 
 def search(index: str, body: Json, params: Json, timeout: float | None = None) -> Call:

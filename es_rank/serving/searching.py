@@ -4,6 +4,7 @@ import copy
 import hashlib
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -14,8 +15,8 @@ from es_rank.dsl import Json, listed
 from es_rank.engine.client import is_elasticsearch, status_of
 from es_rank.errors import BodyError, RefusedError
 from es_rank.log import log
+from es_rank.page import cursor, ubi
 from es_rank.page import given as given_hits
-from es_rank.page import ubi
 from es_rank.page.compose import REACH, seed_for
 from es_rank.page.flow import page_flow
 from es_rank.page.hiding import drop_fields, suggestions
@@ -43,6 +44,8 @@ REMEMBERED_SEARCHES = 20_000
 REMEMBERED_SECONDS = 3600
 # Of the time that the user will wait for a search. Their own body then has all of it again.
 SHARE_OF_TIMEOUT = 0.5
+# After one of these, the next page might be ranked.
+_PASSING = (Reason.MODEL_UNREADABLE, Reason.OVERLOADED, Reason.TIMED_OUT, Reason.FAILED, Reason.UNRANKED_CURSOR)
 
 
 class Searching:
@@ -87,7 +90,11 @@ class Searching:
             answer, fault = self._reason_for(error, request), error
         if isinstance(answer, Reason):
             # If the user's own body is at fault, this raises their error and nothing is logged.
-            answer = yield from self._plain(request, model, id_field, answer)
+            answer = yield from self._plain(
+                replace(request, body=cursor.unmarked(request.body)), model, id_field, answer
+            )
+            if answer.ranking in _PASSING and answer.hits and request.is_by_score:
+                cursor.mark_unranked(answer.hits[-1])
             if fault and answer.ranking is not Reason.OVERLOADED:
                 log.warning("A ranked search of '%s' failed, so it was sent as it came: %s", self.index, fault)
         return page_of(answer, request, visit, id_field, is_elasticsearch=self._is_elasticsearch)
@@ -116,7 +123,9 @@ class Searching:
             return boost
         personal = yield from self._personal(visit, recent, boost)
         steps = given_hits.reranked(hits, request, boost, _seed(visit, boost.model), personal)
-        found = yield from _sent(steps, self._sender(request, visit))
+        found = yield from _sent(
+            steps, self._sender(replace(request, params=searches.past_pipeline(boost.model)), visit)
+        )
         return Answer(found.response, found.hits, boost.model)
 
     def _boost(self, model: Model | None, visit: Visit) -> Calls[Boost | Reason]:
@@ -129,6 +138,8 @@ class Searching:
     def _ranked(self, request: Request, visit: Visit, recent: Recent, model: Model | None) -> Calls[Answer | Reason]:
         if not (request.is_by_score or has_mark(request.body)):
             return Reason.NOT_BY_SCORE
+        if cursor.is_unranked(request.body):
+            return Reason.UNRANKED_CURSOR
         if "pit" in request.body and not self._load.is_shedding:
             model = yield from self._points.model_for(request.body["pit"])
         if isinstance(boost := (yield from self._boost(model, visit)), Reason):

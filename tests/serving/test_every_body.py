@@ -13,7 +13,7 @@ from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, shoes
 pytestmark = pytest.mark.sampled(2)
 VISIT = {"query": "shoes", "session_id": "s"}
 NUMBER, CLICKED = 420, 150
-FIELDS = {"sku": {"type": "keyword"}, "brand": {"type": "keyword"}}
+FIELDS = {"sku": {"type": "keyword"}, "brand": {"type": "keyword"}, "rating": {"type": "float"}, "host": {"type": "ip"}}
 TIE_BREAK = {"sort": ["_score", "sku"]}
 FAMILIES = {"collapse": {"field": "family"}}
 GROUPED = {"collapse": {"field": "family", "inner_hits": {"name": "all", "size": 5, "sort": ["sku"]}}}
@@ -25,7 +25,8 @@ def shop(module_shop, request):
     rng = random.Random(0)
     documents = {
         f"d{n}": {"title": "shoes" + " x" * rng.randint(0, 2), "sku": f"s{n:03}", "family": f"f{n // 2}", "price": n}
-        | ({"brand": rng.choice("abc")} if n % 3 else {})
+        | ({"brand": rng.choice("abc"), "rating": n % 7} if n % 3 else {})
+        | {"host": f"10.0.0.{n % 120}"}
         for n in range(NUMBER)
     }
     others = {f"lamp{n}": {"title": "lamp"} for n in range(1000)}
@@ -45,8 +46,13 @@ def every_match(shop, body=SHOES):
 @pytest.mark.parametrize("with_offset", [True, False])
 @pytest.mark.parametrize(
     "sort",
-    [["_score", "sku"], [{"_score": "desc"}, {"brand": {"order": "desc", "missing": "_first"}}, {"price": "desc"}]],
-    ids=["keyword", "missing-values"],
+    [
+        ["_score", "sku"],
+        [{"_score": "desc"}, {"brand": {"order": "desc", "missing": "_first"}}, {"price": "desc"}],
+        ["_score", {"rating": "desc"}, "sku"],
+        ["_score", "host", "sku"],
+    ],
+    ids=["keyword", "missing-values", "missing-numbers", "addresses"],
 )
 def test_infinite_scroll_shows_what_numbered_pages_show(shop, sort, with_offset):
     body, sizes = SHOES | {"sort": sort}, (24, 7, 60)
@@ -74,6 +80,30 @@ def test_a_cursor_outlives_its_document_and_a_wrong_offset(new_shop, client):
         assert (
             ids(ranker.search(body | {"search_after": first[-1]["sort"]}, offset=offset, **VISIT).hits) == whole[25:50]
         )
+
+
+@pytest.mark.parametrize("failing", [0, 1, 5])
+@pytest.mark.parametrize("query", [SHOES["query"], {"bool": {"filter": SHOES["query"]}}], ids=["text", "browse"])
+def test_a_page_that_fails_in_mid_scroll_skips_nothing_that_is_still_to_come(shop, proxy, query, failing):
+    ranker, body, pages = shop.ranker(proxy.client()), {"query": query, "size": 24} | TIE_BREAK, []
+    while not pages or pages[-1].hits:
+        proxy.fault = lambda request: (500, b"{}") if len(pages) == failing and "_msearch" in request.path else None
+        pages.append(ranker.search(body | ({"search_after": pages[-1].hits[-1]["sort"]} if pages else {}), **VISIT))
+    assert [page.reason for page in pages[: failing + 2]] == [None] * failing + ["failed", "unranked_cursor"]
+    shown = {key for page in pages for key in ids(page.hits)}
+    assert len(shown) >= NUMBER - 0.25 * 24 * failing  # but for those that promoted hits had pushed down
+
+
+@pytest.mark.parametrize("params", [{}, {"q": "title:shoes"}], ids=["proved", "window"])
+def test_a_cursor_gets_full_pages_past_a_small_result_window(new_shop, params):
+    shop = new_shop(shoes(130), settings={"index.max_result_window": 55})
+    shop.update(graded(40))
+    ranker, body, hits = shop.ranker(), SHOES | {"sort": ["_score", "price"], "size": 24}, []
+    for expected in (24, 24, 24, 24, 24, 10):
+        page = ranker.search(body | ({"search_after": hits[-1]["sort"]} if hits else {}), **VISIT, **params)
+        assert (page.ranked, len(page.hits)) == (True, expected)
+        hits += page.hits
+    assert sorted(ids(hits)) == sorted(shoes(130))
 
 
 @pytest.mark.parametrize("extra", [FAMILIES, GROUPED, GROUPED | TIE_BREAK], ids=["bare", "inner-hits", "tie-break"])
@@ -162,6 +192,23 @@ def test_paging_runs_on_past_a_window(shop, pipeline, paging):
     assert ids(hits[:70]) != plain[:70]
     assert ids(hits[86:]) == plain[86:]
     assert "explore" in slots(hits[:70])
+
+
+@pytest.mark.needs("opensearch")
+@pytest.mark.parametrize("size", [24, 20])
+def test_a_default_pipeline_that_cuts_the_window_short_loses_no_hit(new_shop, client, request, size):
+    shop = new_shop(shoes(90))
+    client.search_pipeline.put(id=shop.name, body={"response_processors": [{"truncate_hits": {"target_size": 24}}]})
+    request.addfinalizer(lambda: client.search_pipeline.delete(id=shop.name))
+    client.indices.put_settings(index=shop.name, body={"index.search.default_pipeline": shop.name})
+    assert shop.update(graded(90)).unknown == 0
+    ranker, unpiped = shop.ranker(client), {"search_pipeline": "_none"}
+    hits = shop.search(SHOES | {"size": 90}, **unpiped)["hits"]["hits"]
+    boosted = shop.search(ranker.rewrite(SHOES | {"size": 90}, query="shoes"), **unpiped)["hits"]["hits"]
+    multipliers = {hit["_id"]: hit["_score"] / hits[0]["_score"] for hit in boosted}
+    assert sorted(ids(by_offset(ranker, SHOES, (size,), **VISIT))) == sorted(shoes(90))
+    reranked = ranker.rerank(hits, size=90, **VISIT).hits
+    assert {hit["_id"]: hit["_es_rank"]["multiplier"] for hit in reranked} == pytest.approx(multipliers, rel=1e-5)
 
 
 def test_a_window_gives_new_documents_their_allowance(new_shop):

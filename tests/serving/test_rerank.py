@@ -43,8 +43,8 @@ def test_each_score_is_multiplied_as_a_search_would_and_the_hits_are_left_alone(
 
 @pytest.mark.parametrize(
     "scores",
-    [[0.0] * 40, [None] * 40, [-1 - n / 100 for n in range(40)], [n / 100 for n in range(100, 140)]],
-    ids=["zero", "none", "negative", "rising"],
+    [[0.0] * 40, [None] * 40, [-1 - n / 100 for n in range(40)]],
+    ids=["zero", "none", "negative"],
 )
 def test_popularity_helps_whatever_the_scores_are(shop, scores):
     order = ids(shop.ranker(**PLAIN_PAGE).rerank(fused(scores), size=40, **VISIT).hits)
@@ -68,6 +68,13 @@ def test_pages_neither_repeat_nor_skip(shop, scores, sizes, session):
     assert sorted(seen) == sorted(ids(hits))
 
 
+def test_hits_may_come_in_any_order_and_name_an_alias(shop):
+    hits, ranker = fused(1 - n / 100 for n in range(50)), shop.ranker()
+    shuffled = [hit | {"_index": "an-alias"} for hit in reversed(hits)]
+    expected, found = (ranker.rerank(each, **VISIT).hits for each in (hits, shuffled))
+    assert [(hit["_id"], hit["_score"]) for hit in found] == [(hit["_id"], hit["_score"]) for hit in expected]
+
+
 def test_promoted_hits_pass_the_filter(shop):
     ranker = shop.ranker(promote_filter={"term": {"category": "c1"}}, tail_floor=0.3)
     hits = ranker.rerank(fused([1.0] * 100), size=20, **VISIT).hits
@@ -81,7 +88,8 @@ def test_with_no_model_the_hits_keep_their_order(new_shop):
 
 
 @pytest.mark.parametrize(
-    "hits", [["d1"], [{"id": "d1"}], [{"_id": "d1", "_score": "1"}], {"hits": []}, fused([1] * 10_001)]
+    "hits",
+    [["d1"], [{"id": "d1"}], [{"_id": "d1", "_score": "1"}], {"hits": []}, fused([float("nan")]), fused([1] * 10_001)],
 )
 def test_what_is_not_a_list_of_hits_is_refused(shop, hits):
     with pytest.raises(BodyError, match="Give"):

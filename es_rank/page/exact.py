@@ -65,8 +65,7 @@ class Unproved(NamedTuple):
 
 def first_method(body: Json, depth: int, boost: Boost) -> Method:
     scores_every_match_anyway = not {"function_score", "script_score"}.isdisjoint(clauses(body.get("query")))
-    bars_a_rescore = "sort" in body or "collapse" in body
-    if scores_every_match_anyway or bars_a_rescore or 2 * MOST_RELEVANCE * boost.cap >= LEAST_EDGE:
+    if scores_every_match_anyway or 2 * MOST_RELEVANCE * boost.cap >= LEAST_EDGE:
         return SCORE_EVERY_MATCH
     # The most popular 1% are few enough to score, and prove most pages at the first try.
     threshold = _threshold(boost.most(0.99 * boost.model.fit.p99 / boost.model.fit.prior), boost)
@@ -85,23 +84,37 @@ def window_search(body: Json, plan: WindowPlan, boost: Boost) -> Json:
     return {"query": matching(body), "size": plan.from_window + boost.model.shards, "rescore": rescore}
 
 
+def has_champions(plan: WindowPlan, boost: Boost) -> bool:
+    return bool(boost.with_weights or boost.filters or plan.threshold < math.inf)
+
+
 def champion_search(body: Json, plan: WindowPlan, boost: Boost) -> Json | None:
+    if not has_champions(plan, boost):
+        return None
     champions = [boost.with_weights] if boost.with_weights else []
     champions += boost.filters.values()
     if plan.threshold < math.inf:
         champions.append(boost.model.value_fields.are_above("lift", plan.threshold))
-    if not champions:
-        return None
     among = {"must": matching(body), "filter": {"bool": {"should": champions}}}
     return {"query": boost.wrap({"bool": among}), "size": plan.from_champions}
 
 
 def prove(
-    window: Json, champions: Json | None, depth: int, plan: WindowPlan, boost: Boost, reader: HitReader
+    window: Json,
+    champions: Json | None,
+    depth: int,
+    plan: WindowPlan,
+    boost: Boost,
+    reader: HitReader,
+    *,
+    in_order: bool = True,
 ) -> Proved | Unproved:
-    """The best `depth` hits, from the replies to `window_search` and `champion_search`."""
+    """The best `depth` hits, from the replies to `window_search` and `champion_search`.
+
+    Without `in_order`, hits that are tied or nearly so may come either way round.
+    """
     replies = _Replies.read(window, champions, depth, plan, boost, reader)
-    if not replies.are_in_range() or replies.have_close_call():
+    if not replies.are_in_range() or (in_order and replies.have_close_call()):
         return Unproved(SCORE_EVERY_MATCH)
     if replies.stop_short():
         whole = plan._replace(from_window=depth, from_champions=depth)

@@ -36,6 +36,7 @@ class HitReader:
         self.lowest_score = 0.0  # taken off every score, if any is negative
         self._family_field, self._tells_new = request.collapse_field, tells_new
         self._hides_seq_no = tells_new and any(model.new_spans.values()) and not body.get("seq_no_primary_term")
+        self._value_fields, self._signals = model.value_fields, list(boost.config.business.items())
         self._is_guarded = not has_own_scores
         self._theirs = listed(body.get("docvalue_fields"))
         ours = [*model.value_fields.names("lift", "head"), *more_fields, *listed(self._id_field)]
@@ -66,21 +67,21 @@ class HitReader:
         return [self.hit(raw, boosted=boosted) for raw in response["hits"]["hits"]]
 
     def hit(self, raw: Json, *, boosted: bool) -> Hit:
-        fields = raw.get("fields", {})
+        boost, fields = self._boost, raw.get("fields", {})
         keys = fields.get(self._id_field, ()) if self._id_field else (raw["_id"],)
-        values = self._boost.model.value_fields.read(fields)
+        values = self._value_fields.read(fields)
         given = float(raw.get("_score") or (0 if boosted else self._floor))
-        pinned = self._has_pins and given > PINNED_SCORE
-        family = first(fields, self._family_field, None)
-        family_key = self._boost.families.keys.get(family) if self._boost.families else None
-        parts = self._boost.parts([family_key] if family_key else keys, values.lift)
-        for name, signal in self._boost.config.business.items():
+        family = first(fields, self._family_field, None) if self._family_field else None
+        family_key = boost.families.keys.get(family) if boost.families else None
+        parts = boost.parts([family_key] if family_key else keys, values.lift)
+        for name, signal in self._signals:
             value = first(fields, signal.field, None) if signal.field else _matches(raw, name)
             parts[name] = business.multiplier(signal, value)
-        multiplier = 1.0 if pinned else self._boost.multiplier(parts)
+        pinned = self._has_pins and given > PINNED_SCORE
+        multiplier = 1.0 if pinned else boost.multiplier(parts)
         return Hit(
             identity=family if self._family_field else (raw["_index"], raw["_id"], raw.get("_routing")),
-            key=self._boost.key_among(keys) if keys else raw["_id"],
+            key=boost.key_among(keys) if keys else raw["_id"],
             score=given if boosted else given * multiplier,
             relevance=given / multiplier if boosted else given,
             multiplier=multiplier,
@@ -88,7 +89,7 @@ class HitReader:
             lift=values.lift,
             head=values.head,
             settled=values.settled,
-            new=self._tells_new and self._boost.model.is_new(raw["_index"], raw.get("_seq_no", -1), values),
+            new=self._tells_new and boost.model.is_new(raw["_index"], raw.get("_seq_no", -1), values),
             family_key=family_key,
             pinned=pinned,
             interests=interests_in(fields, self._interest_fields) if self._interest_fields else (),

@@ -90,6 +90,10 @@ class Request:
         return sort not in _BY_SCORE_ALONE or ("pit" in self.body and bool(sort))
 
     @property
+    def bars_a_rescore(self) -> bool:
+        return self.has_tie_break or "collapse" in self.body
+
+    @property
     def collapse_field(self) -> str | None:
         field: str | None = self.body.get("collapse", {}).get("field")
         return field

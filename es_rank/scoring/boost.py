@@ -15,6 +15,7 @@ from es_rank.scoring.learned import LearnedMatch, learned_matches
 from es_rank.scoring.popularity import Popularity
 from es_rank.stored.model import Model
 from es_rank.stored.queries import NO_EVIDENCE, QueryEvidence
+from es_rank.stored.values import NEUTRAL
 
 
 class Boost:
@@ -75,14 +76,21 @@ class Boost:
 
     def wrap(self, query: Json) -> Json:
         """The query, with every multiplier applied to every match."""
-        query = multiplied(query, self.document_functions)
-        if not self.with_weights:
-            return query
-        return {"function_score": {"query": query, "functions": self._weights, "score_mode": "first"}}
+        _, *by_business = self.document_functions
+        query = _by_first(query, self._by_popularity)
+        query = multiplied(query, by_business) if by_business else query
+        return _by_first(query, self._weights) if self.with_weights else query
+
+    @cached_property
+    def _by_popularity(self) -> list[Json]:
+        """The script is the slow part, so a document with no values gets its answer without it."""
+        function, w = self.document_functions[0], self.config.w
+        neutral = {"weight": self.pairs.neutral * (1 + w * self.popularity(NEUTRAL))}
+        return [{"filter": self.model.value_fields.exist(), **function}, neutral] if w else [function]
 
     @cached_property
     def _weights(self) -> list[Json]:
-        """The engine stops at the first filter that passes, so most matches are tested once."""
+        """Most matches pass the first filter, and are tested no further."""
         by_weight = sorted(self.pairs.ids_by_weight().items(), reverse=True)
         others = {"filter": {"bool": {"must_not": self.with_weights}}, "weight": 1}
         return [others, *({"filter": self.documents(ids), "weight": weight} for weight, ids in by_weight)]
@@ -96,7 +104,8 @@ class Boost:
     def parts(self, keys: Sequence[Any], lift: float) -> dict[str, float]:
         """One document's multipliers, by signal."""
         weights = self.pairs.weights
-        weight = max((weights[key] for key in map(str, keys) if key in weights), default=1.0)
+        own = [weights[key] for key in map(str, keys) if key in weights]
+        weight = max(own) if own else 1.0
         return {"popularity": 1 + self.config.w * self.popularity(lift), "query": self.pairs.neutral * weight}
 
     def multiplier(self, parts: dict[str, float]) -> float:
@@ -116,6 +125,11 @@ class Boost:
         if multiplier <= self.most(0):
             return 0.0
         return self.popularity.lift_at((multiplier / self.most(0) - 1) / self.config.w)
+
+
+def _by_first(query: Json, functions: list[Json]) -> Json:
+    """Multiplied by the first function whose filter passes."""
+    return {"function_score": {"query": query, "functions": functions, "score_mode": "first"}}
 
 
 def multiplied(query: Json, functions: list[Json]) -> Json:

@@ -1,6 +1,7 @@
 """The values that es_rank keeps in each of the user's documents, and how a query reads them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from es_rank.dsl import Json, first
@@ -54,12 +55,16 @@ class ValueFields:
 
     def read(self, fields: Json) -> Values:
         """From a hit's doc values."""
-        for name in self.objects:
+        for lift, head, settled, new_until in self._names_by_object:
             # Another index behind the same alias may have mapped it as text.
-            if (lift := fields.get(f"{name}.lift")) and not isinstance(lift[0], str):
-                head, settled = fields.get(f"{name}.head") == [True], fields.get(f"{name}.settled") == [True]
-                return Values(lift[0], head, settled, first(fields, f"{name}.new_until", None))
+            if (lifts := fields.get(lift)) and not isinstance(lifts[0], str):
+                is_head, is_settled = fields.get(head) == [True], fields.get(settled) == [True]
+                return Values(lifts[0], is_head, is_settled, first(fields, new_until, None))
         return NO_VALUES
+
+    @cached_property
+    def _names_by_object(self) -> list[list[str]]:
+        return [[f"{name}.{field}" for field in Values._fields] for name in self.objects]
 
     def _filter(self, kind: str, field: str, condition: object) -> Json:
         current: Json = {kind: {f"{OBJECT}.{field}": condition}}

@@ -57,7 +57,8 @@ def load_catalogue(client, index, documents, shards=1, clicks=None):
         "sku": {"type": "keyword"},
         "family": {"type": "keyword"},
     }
-    settings = {"number_of_shards": shards, "number_of_replicas": 0}
+    # The request cache would answer only the facets that es_rank sends apart, and a live index keeps emptying it.
+    settings = {"number_of_shards": shards, "number_of_replicas": 0, "requests.cache.enable": False}
     client.indices.create(index=index, body={"settings": settings, "mappings": {"properties": fields}})
     words = np.array([f"w{n}" for n in range(VOCABULARY)], dtype=object)
     frequency = 1 / (np.arange(VOCABULARY) + 20.0)

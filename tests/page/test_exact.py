@@ -90,6 +90,8 @@ def passes(query, document):
         return not passes(inner["must_not"], document)
     if kind == "bool":
         return any(passes(each, document) for each in inner["should"])
+    if kind == "exists":
+        return document.lift is not None
     if kind == "ids":
         return document.id in inner["values"]
     return document.lift is not None and document.lift > inner["_es_rank.lift"]["gt"]
@@ -107,13 +109,15 @@ def score_of(boosted, document):
 def multiplier(boosted, document):
     product = 1.0
     for function in boosted["functions"]:
+        if "filter" in function and not passes(function["filter"], document):
+            continue
         if script := function.get("script_score"):
             params, lift = script["script"]["params"], document.lift or 1
             product *= float(f32(params["scale"] * (1 + params["w"] * lift / (lift + params["k_lift"]))))
-        elif "filter" not in function or passes(function["filter"], document):
+        else:
             product *= float(f32(function["weight"]))
-            if boosted["score_mode"] == "first":
-                break
+        if boosted["score_mode"] == "first":
+            break
     return f32(product)
 
 

@@ -1,5 +1,6 @@
 """Cursors, tie-breaks, collapsed families, deep pages and pipelines all get the whole page. Clicks are simulated."""
 
+import itertools
 import random
 
 import pytest
@@ -8,7 +9,7 @@ from es_rank.dsl import without
 from tests.support.logs import count
 from tests.support.paging import by_cursor, by_offset, slots
 from tests.support.proxy import search_bodies
-from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, shoes
+from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, shoes, varied
 
 pytestmark = pytest.mark.sampled(2)
 VISIT = {"query": "shoes", "session_id": "s"}
@@ -68,6 +69,25 @@ def test_with_promotion_off_a_cursor_gives_the_order_of_scoring_every_match(shop
     multipliers, plain = shop.multipliers(query="shoes"), every_match(shop, body)
     expected = sorted(plain, key=lambda hit: (-round(hit["_score"] * multipliers[hit["_id"]], 9), hit["sort"][1]))
     assert ids(by_cursor(ranker, body, (33,), with_offset=True, **VISIT)) == ids(expected)
+
+
+@pytest.mark.parametrize("extra", [TIE_BREAK, FAMILIES, GROUPED | TIE_BREAK], ids=["tie-break", "families", "both"])
+@pytest.mark.parametrize("query", ["shoes", None])
+def test_a_shortlist_gives_the_page_of_scoring_every_match(new_shop, proxy, monkeypatch, extra, query):
+    monkeypatch.setattr("es_rank.page.exact.FEW_MATCHES", 0)
+    documents, rows = varied(1500)
+    shop = new_shop({key: source | {"sku": key} for key, source in documents.items()}, shards=2, fields=FIELDS)
+    shop.update(rows)
+    ranker, was_shortlisted = shop.ranker(proxy.client(), **PLAIN_PAGE), []
+    for text, start, _ in itertools.product(["shoes", "red shoes", "blue trail wide"], [0, 20, 60], range(2)):
+        body = {"query": {"match": {"title": text}}, "from": start, "size": 20, "track_total_hits": True} | extra
+        expected = shop.search(ranker.rewrite(body, query=query))["hits"]
+        proxy.requests.clear()
+        found = ranker.search(body, query=query).response["hits"]
+        assert (found["total"], ids(found["hits"])) == (expected["total"], ids(expected["hits"]))
+        assert [hit.get("sort") for hit in found["hits"]] == [hit.get("sort") for hit in expected["hits"]]
+        was_shortlisted.append("rescore" in search_bodies(proxy.requests[0])[0])
+    assert any(was_shortlisted[1::2])
 
 
 def test_a_cursor_outlives_its_document_and_a_wrong_offset(new_shop, client):

@@ -21,7 +21,7 @@ from tests.support.logs import count
 from tests.support.nodes import OpenSearchNode
 from tests.support.shop import Shop
 
-VERSION, SIZE, ROUNDS = "2.19.1", 20, 4
+VERSION, SIZE, ROUNDS = "2.19.1", 20, 2
 
 
 def bodies_for(text, model_id):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_rank import Ranker
+from es_rank import Config, Ranker
 from scripts.benchmarks import common
 from scripts.benchmarks.search import COLLAPSE, FACETS, SIZE, TIE_BREAK, prepare, with_recipe
 
@@ -74,16 +74,21 @@ def main():
     with common.engine(options) as client:
         if not options.reuse:
             prepare(client, index, options.documents, options.shards, {text: matching(text) for text in known})
-        ranker = Ranker(client, index)
 
-        def ranked(search):
-            page = ranker.search(search.body, query=search.text, session_id=str(id(search)))
-            assert page.ranked, page.reason
+        def ranking_with(config):
+            ranker = Ranker(client, index, config=config)
+
+            def ranked(search):
+                page = ranker.search(search.body, query=search.text, session_id=str(id(search)))
+                assert page.ranked, page.reason
+
+            return ranked
 
         contenders = {
             "Plain": lambda search: client.search(index=index, body=search.body),
             "field_value_factor": lambda search: client.search(index=index, body=with_recipe(search.body)),
-            "es_rank": ranked,
+            "es_rank": ranking_with(None),
+            "es_rank, with no floor or exploration": ranking_with(Config(explore=0, tail_floor=0)),
         }
         turns = {name: [] for name in contenders}
         for turn in range(-TURNS // 2, TURNS):

@@ -11,6 +11,7 @@ from es_rank.cli.main import main
 from tests.real.test_vectors import DENSE_VECTOR, NUMBER, TARGET, with_vectors
 from tests.serving.test_personal import SETTINGS, history
 from tests.support.lifecycle import own_sources, ranked_ids, reversed_grades
+from tests.support.paging import by_offset, slots
 from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids, shoes, varied
 
 pytestmark = pytest.mark.needs("elasticsearch")
@@ -98,6 +99,44 @@ def test_top_level_knn_is_reordered_within_its_own_hits(new_shop, elastic, lexic
     assert page.ranked, page.reason
     assert set(ids(page.hits)) == set(expected)
     assert_best_first(page.hits, expected)
+
+
+NEAREST = {"field": "vector", "query_vector": TARGET, "k": 25, "num_candidates": 100}
+RED_TOO = {"window_size": 25, "query": {"rescore_query": {"term": {"category": "c1"}}}}
+
+
+@pytest.mark.parametrize(
+    "retriever",
+    [
+        {"knn": NEAREST},
+        {"standard": SHOES | {"filter": {"range": {"price": {"lt": 25}}}}},
+        {"rescorer": {"retriever": {"knn": NEAREST}, "rescore": RED_TOO}},
+    ],
+    ids=["knn", "standard", "rescorer"],
+)
+def test_a_retriever_gets_the_whole_page(new_shop, elastic, retriever):
+    shop = new_shop(with_vectors(), fields={"vector": DENSE_VECTOR})
+    shop.update(graded(20), settings={"w": 0})
+    body, exact = {"retriever": retriever}, Ranker(elastic, shop.name, config=EXACT)
+    multipliers = shop.scores(exact.rewrite({"query": {"match_all": {}}}, query="shoes"))
+    plain = shop.search(body | {"size": 25})["hits"]["hits"]
+    expected = {hit["_id"]: hit["_score"] * multipliers[hit["_id"]] for hit in plain}
+    assert_best_first(by_offset(exact, body, (10,), query="shoes"), expected)
+    hits = by_offset(Ranker(elastic, shop.name, config=Config(w=0)), body, (10,), query="shoes", session_id="s")
+    assert sorted(ids(hits)) == sorted(expected)
+    assert "explore" in slots(hits)
+
+
+@pytest.mark.parametrize("place", ["query", "top level"])
+def test_a_knn_with_no_k_keeps_its_candidates(new_shop, elastic, place):
+    shop = new_shop(with_vectors(), fields={"vector": DENSE_VECTOR})
+    shop.update(graded(NUMBER), settings={"w": 0})
+    knn = {"knn": {"field": "vector", "query_vector": TARGET}}
+    body = ({"query": knn} if place == "query" else knn) | {"size": 6}
+    page, plain = Ranker(elastic, shop.name, config=EXACT).search(body, query="shoes"), shop.search(body)["hits"]
+    assert page.ranked, page.reason
+    assert page.response["hits"]["total"] == plain["total"]
+    assert sorted(ids(page.hits)) == sorted(ids(plain["hits"]))
 
 
 def test_people_can_dismiss_and_be_forgotten(new_shop, client_of):

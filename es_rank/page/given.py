@@ -18,7 +18,7 @@ from es_rank.scoring.boost import Boost
 
 def checked(hits: Iterable[Any]) -> list[Json]:
     """Each document once, where it first comes, and by score if all have one."""
-    by_document: dict[tuple[str | None, str], Json] = {}
+    by_document: dict[Hashable, Json] = {}
     for place, hit in enumerate(hits):
         if not isinstance(hit, Mapping) or hit.get("_id") is None or not _is_number(hit.get("_score") or 0):
             raise BodyError(
@@ -27,9 +27,13 @@ def checked(hits: Iterable[Any]) -> list[Json]:
             )
         if place == MAX_DEPTH:
             raise BodyError(f"There are over {MAX_DEPTH:,} hits. Give the best of them.")
-        by_document.setdefault((hit.get("_index"), str(hit["_id"])), dict(hit))
+        by_document.setdefault(_identity(hit), dict(hit))
     hits = list(by_document.values())
     return hits if any(hit.get("_score") is None for hit in hits) else sorted(hits, key=lambda hit: -hit["_score"])
+
+
+def _identity(hit: Mapping[str, Any]) -> tuple[str | None, str, str | None]:
+    return hit.get("_index"), str(hit["_id"]), hit.get("_routing")
 
 
 def _is_number(score: object) -> bool:
@@ -41,24 +45,21 @@ def as_they_came(hits: list[Json], request: Request) -> Json:
 
 
 def reranked(hits: list[Json], request: Request, boost: Boost, seed: str, personal: Personal | None) -> Step[Found]:
-    reader, ids = window_reader(request, boost, personal, is_own=True), [str(hit["_id"]) for hit in hits]
-    # An id may be in each index behind an alias.
-    size = min(len(ids) * len(boost.model.new_spans or [0]), boost.model.max_window)
-    replies = yield {MAIN: reader.asking({"query": {"ids": {"values": ids}}, "size": size, "_source": False})}
+    model, reader = boost.model, window_reader(request, boost, personal, is_own=True)
+    lookup = {"query": {"ids": {"values": [str(hit["_id"]) for hit in hits]}}, "_source": False}
+    # An id may be on each shard of each index.
+    replies = yield {MAIN: reader.asking(lookup | {"size": min(len(hits) * model.shards, model.max_window)})}
     found = replies[MAIN]["hits"]["hits"]
-    documents = {(index, raw["_id"]): raw for raw in found for index in (None, raw["_index"])}
+    by_identity, by_id = {_identity(raw): raw for raw in found}, {raw["_id"]: raw for raw in found}
 
-    given_as: dict[Hashable, Json] = {}
+    given_as: dict[Hashable, Json] = {_identity(hit): hit for hit in hits}
     window = []
-    for given, key in zip(hits, ids, strict=True):
-        index = given.get("_index")
-        real_index = index if index in boost.model.new_spans or (index, key) in documents else None  # or else an alias
-        document = documents.get((real_index, key)) or {"_index": index, "_id": key}
-        hit = reader.hit(
-            document | {"_score": None if (score := given.get("_score")) is None else float(score)}, boosted=False
-        )
-        hit.identity = (index, key)
-        given_as[hit.identity] = given
+    for given in hits:
+        # The caller may have named an alias, or no index or routing at all.
+        identity, key, score = _identity(given), str(given["_id"]), given.get("_score")
+        document = by_identity.get(identity) or by_id.get(key) or {"_index": None, "_id": key}
+        hit = reader.hit(document | {"_score": score and float(score)}, boosted=False)
+        hit.identity = identity
         window.append(hit)
     ranked = fused.multiplied(window, reader)
     page = composed(ranked, [], boost, reader, seed, personal).page(request.start, request.size)

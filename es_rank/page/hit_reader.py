@@ -34,7 +34,7 @@ class HitReader:
         self._query, self._has_pins = body.get("query") or MATCH_ALL, has_own_scores or has_pins(body)
         self._floor = 0.0 if has_own_scores else score_floor(body.get("query"))
         self.lowest_score = 0.0  # taken off every score, if any is negative
-        self._family_field, self._tells_new = request.collapse_field, tells_new
+        self._family_field, self._tells_new = request.family_field, tells_new
         self._hides_seq_no = tells_new and any(model.new_spans.values()) and not body.get("seq_no_primary_term")
         self._value_fields, self._signals = model.value_fields, list(boost.config.business.items())
         self._is_guarded = not has_own_scores

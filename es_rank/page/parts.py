@@ -12,7 +12,6 @@ from es_rank.scoring.body import matching
 from es_rank.scoring.boost import Boost
 
 CHAMPIONS = "champions"
-_UNCOUNTED = {"track_total_hits": False}
 
 
 class Parts:
@@ -23,8 +22,10 @@ class Parts:
         # The engine's own sort by score alone would bar a rescore.
         self.body = without(request.body, *PAGING, "aggs", "aggregations", *([] if request.has_tie_break else ["sort"]))
         self._main = reader.asking(without(self.body, "min_score"))
+        # Where it need not count, OpenSearch 3 stops a `range` early, and so tells few hits that they matched it.
+        self._uncounted = {} if request.names_a_range else {"track_total_hits": False}
         if not are_shown:
-            self._main = self._bare(self._main) | _UNCOUNTED
+            self._main = self._bare(self._main) | self._uncounted
 
     def every_match(self, paging: Json) -> Json:
         return self._main | paging | {"query": self._boost.wrap(matching(self.body))}
@@ -46,17 +47,17 @@ class Parts:
 
     def among(self, hits: list[Hit], size: int) -> Json:
         """The user's search, over only these hits, or their families if it collapses."""
-        field = self._request.collapse_field
+        field = self._request.family_field
         wanted = _families_of(hits, field) if field else filter_for([hit.raw for hit in hits])
         query = self._boost.wrap({"bool": {"must": matching(self.body), "filter": wanted}})
-        return self._reader.highlighting_theirs(self._main) | _UNCOUNTED | {"query": query, "size": size}
+        return self._reader.highlighting_theirs(self._main) | self._uncounted | {"query": query, "size": size}
 
     def _aside(self, main: Json) -> Json:
-        return self._reader.highlighting_theirs(without(main, *ONCE)) | _UNCOUNTED
+        return self._reader.highlighting_theirs(without(main, *ONCE)) | self._uncounted
 
     def _bare(self, main: Json) -> Json:
         body = without(main, *OF_A_WHOLE_HIT, *ONCE)
-        if field := self._request.collapse_field:
+        if field := self._request.family_field:
             body["collapse"] = {"field": field}
         # A source filter in the URL would clash with turning the source off.
         return body if any("source" in name for name in self._request.params) else body | {"_source": False}

@@ -94,9 +94,20 @@ class Request:
         return self.has_tie_break or "collapse" in self.body
 
     @property
-    def collapse_field(self) -> str | None:
+    def family_field(self) -> str | None:
+        """The field that the search collapses on, unless the body has it formatted, which could merge two values."""
         field: str | None = self.body.get("collapse", {}).get("field")
-        return field
+        formatted = [
+            each["field"]
+            for each in listed(self.body.get("docvalue_fields"))
+            if "format" in each and isinstance(each, dict)
+        ]
+        return None if field and any(fnmatchcase(field, pattern) for pattern in formatted) else field
+
+    @property
+    def names_a_range(self) -> bool:
+        clauses = _every_clause([self.body.get("query"), self.body.get("post_filter")])
+        return any(kind == "range" and "_name" in str(inner) for kind, inner in clauses)
 
     @property
     def aggregations(self) -> Json | None:
@@ -121,7 +132,7 @@ class Request:
 
     def shows(self, field: str) -> bool:
         """Whether the user's reply would have this field in some other way, in place of the values that we ask for."""
-        return self._asks(field, "fields") or field == self.collapse_field
+        return self._asks(field, "fields") or field == self.body.get("collapse", {}).get("field")
 
     def _asks(self, field: str, key: str) -> bool:
         patterns = [each["field"] if isinstance(each, dict) else each for each in listed(self.body.get(key))]
@@ -148,6 +159,8 @@ class Request:
             return Way.OWN_WINDOW
         # A second search, under another filter, would rescore or explain differently.
         if bodies.has_pins(body) or any(body.get(key) for key in ("rescore", "explain", "profile")):
+            return Way.BOOSTED_WINDOW
+        if "collapse" in body and not self.family_field:
             return Way.BOOSTED_WINDOW
         return Way.PROVED
 

@@ -11,15 +11,14 @@ import orjson
 from cachetools import TTLCache
 
 from es_rank.config import Config
-from es_rank.dsl import Json, listed
-from es_rank.engine.client import is_elasticsearch, status_of
+from es_rank.dsl import Json
+from es_rank.engine.client import is_elasticsearch
 from es_rank.errors import BodyError, RefusedError
 from es_rank.log import log
 from es_rank.page import cursor, ubi
 from es_rank.page import given as given_hits
 from es_rank.page.compose import REACH, seed_for
 from es_rank.page.flow import page_flow
-from es_rank.page.hiding import drop_fields, suggestions
 from es_rank.page.personal import Personal
 from es_rank.page.proved import ProvedSource, SearchPlan
 from es_rank.page.request import Request, Way
@@ -30,10 +29,11 @@ from es_rank.scoring import body as bodies
 from es_rank.scoring.boost import Boost
 from es_rank.scoring.marked import has_mark, typed_text, with_learned_matches
 from es_rank.serving import people, searches
-from es_rank.serving.calls import Calls, Pause
+from es_rank.serving.calls import Calls
 from es_rank.serving.families import FamilyBoosts
 from es_rank.serving.load import Load
 from es_rank.serving.people import Recent
+from es_rank.serving.plain import PlainSearch
 from es_rank.serving.point_in_time import PointsInTime
 from es_rank.serving.published import Published
 from es_rank.serving.searches import CutShortError, Sender
@@ -44,8 +44,6 @@ REMEMBERED_SEARCHES = 20_000
 REMEMBERED_SECONDS = 3600
 # Of the time that the user will wait for a search. Their own body then has all of it again.
 SHARE_OF_TIMEOUT = 0.5
-# After one of these, the next page might be ranked.
-_PASSING = (Reason.MODEL_UNREADABLE, Reason.OVERLOADED, Reason.TIMED_OUT, Reason.FAILED, Reason.UNRANKED_CURSOR)
 
 
 class Searching:
@@ -53,7 +51,7 @@ class Searching:
         self.index, self.published = index, Published(index, config)
         self._timeout, self._is_elasticsearch = searches.client_timeout(client), is_elasticsearch(client)
         self._load, self._points = Load(index), PointsInTime(self.published)
-        self._families = FamilyBoosts(index)
+        self._families, self._plain = FamilyBoosts(index), PlainSearch(index, self._load)
         self._plans: TTLCache[int, SearchPlan] = TTLCache(REMEMBERED_SEARCHES, REMEMBERED_SECONDS)
         self._lock = threading.Lock()
 
@@ -68,7 +66,7 @@ class Searching:
         if model := (yield from self.published.model()):
             boost = yield from self.published.boost(model, query, scope)
             boost = boost or Boost(self.published.settings(model), model, NO_EVIDENCE)
-            boost = yield from self._families.of(boost, request.collapse_field)
+            boost = yield from self._families.of(boost, request.family_field)
             body = with_learned_matches(body, query, boost)
             body = bodies.rewrite(body, boost) if request.is_by_score else body
         return copy.deepcopy(body)
@@ -90,11 +88,7 @@ class Searching:
             answer, fault = self._reason_for(error, request), error
         if isinstance(answer, Reason):
             # If the user's own body is at fault, this raises their error and nothing is logged.
-            answer = yield from self._plain(
-                replace(request, body=cursor.unmarked(request.body)), model, id_field, answer
-            )
-            if answer.ranking in _PASSING and answer.hits and request.is_by_score:
-                cursor.mark_unranked(answer.hits[-1])
+            answer = yield from self._plain.answer(request, model, id_field, answer)
             if fault and answer.ranking is not Reason.OVERLOADED:
                 log.warning("A ranked search of '%s' failed, so it was sent as it came: %s", self.index, fault)
         return page_of(answer, request, visit, id_field, is_elasticsearch=self._is_elasticsearch)
@@ -150,11 +144,11 @@ class Searching:
 
         request = request.with_learned_matches(visit.query, boost)
         if not request.is_by_score:  # sorting or counting must find what the ranked page does
-            answer = yield from self._plain(request, model, model.id_field, Reason.NOT_BY_SCORE)
+            answer = yield from self._plain.answer(request, model, model.id_field, Reason.NOT_BY_SCORE)
             return answer._replace(learned=boost.learned)
 
         self._load.note_ranking()
-        boost = yield from self._families.of(boost, request.collapse_field)
+        boost = yield from self._families.of(boost, request.family_field)
         personal = yield from self._personal(visit, recent, boost)
         sender = self._sender(request, visit)
         if ubi.parameters(request.body) is None:
@@ -224,49 +218,6 @@ class Searching:
         if searches.is_timeout(error) and "request_timeout" not in request.params:
             self._load.note_timeout()
         return Reason.TIMED_OUT if searches.is_timeout(error) or isinstance(error, CutShortError) else Reason.FAILED
-
-    def _plain(self, request: Request, model: Model | None, id_field: str | None, reason: Reason) -> Calls[Answer]:
-        """The user's own search. Only impressions need the logged id, so it is asked for aside and taken out again."""
-        body = request.body
-        if (
-            id_field in (None, "_id")
-            or request.size <= 0
-            or request.returns(id_field, model)
-            or request.shows(id_field)
-        ):
-            response = yield from self._send_plain(body, request.params)
-            return Answer(response, unranked_hits(response, id_field), reason)
-        try:
-            asking = body | {"docvalue_fields": [*listed(body.get("docvalue_fields")), id_field]}
-            response = yield from self._send_plain(asking, request.params)
-        except Exception as error:
-            if status_of(error) not in (400, 500):
-                raise
-            response = yield from self._send_plain(body, request.params)
-        hits = unranked_hits(response, id_field)
-        for raw in (*(hit.raw for hit in hits), *suggestions(response)):
-            drop_fields(raw, [id_field])
-        return Answer(response, hits, reason)
-
-    def _send_plain(self, body: Json, params: Json) -> Calls[Json]:
-        pauses = iter(self._load.retry_pauses())
-        while True:
-            rejection = None
-            try:
-                reply: Json = yield searches.search(self.index, body, params)
-                if not searches.has_rejected_shard(reply):
-                    return reply
-            except Exception as error:
-                if not searches.is_rejection(error):
-                    raise
-                rejection = error
-            self._load.note_overload()
-            if (pause := next(pauses, None)) is not None:
-                yield Pause(pause)
-            elif rejection:
-                raise rejection
-            else:
-                return reply
 
 
 def _seed(visit: Visit, model: Model) -> str:

@@ -159,6 +159,18 @@ def test_a_family_keeps_its_place_when_the_colour_that_was_clicked_sells_out(new
     assert "d41" not in ids(ranker.search(in_stock, query="shoes").hits)
 
 
+@pytest.mark.parametrize("extra", [{}, FAMILIES], ids=["plain", "families"])
+def test_every_hit_says_that_it_matched_a_named_range(shop, extra):
+    body = SHOES | extra | {"size": 24, "post_filter": {"range": {"price": {"gt": 30, "_name": "dear"}}}}
+    assert [hit.get("matched_queries") for hit in shop.ranker().search(body, **VISIT).hits] == [["dear"]] * 24
+
+
+def test_families_that_a_format_spells_alike_stay_apart(shop):
+    body = SHOES | {"collapse": {"field": "price"}, "docvalue_fields": [{"field": "price", "format": "0E0"}]}
+    hits = by_offset(shop.ranker(), body, (60,), **VISIT)
+    assert sorted(ids(hits)) == sorted(ids(every_match(shop)))
+
+
 def test_a_deep_page_asks_for_no_more_hits_than_a_shallow_one(shop, proxy):
     def hits_asked(start):
         ranker = shop.ranker(proxy.client())

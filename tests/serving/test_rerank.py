@@ -75,6 +75,15 @@ def test_hits_may_come_in_any_order_and_name_an_alias(shop):
     assert [(hit["_id"], hit["_score"]) for hit in found] == [(hit["_id"], hit["_score"]) for hit in expected]
 
 
+def test_documents_that_differ_only_in_routing_stay_apart(new_shop):
+    shop = new_shop({}, shards=8)
+    for routing in "abcd":
+        shop.add(shoes(3), routing=routing)
+    shop.update(graded(3))
+    hits = shop.search({"size": 20})["hits"]["hits"]
+    assert len(shop.ranker().rerank(hits, size=20, **VISIT).hits) == len(hits) > 3
+
+
 def test_promoted_hits_pass_the_filter(shop):
     ranker = shop.ranker(promote_filter={"term": {"category": "c1"}}, tail_floor=0.3)
     hits = ranker.rerank(fused([1.0] * 100), size=20, **VISIT).hits

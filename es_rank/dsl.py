@@ -29,8 +29,13 @@ def with_ids(id_field: str | None, ids: list[str]) -> Json:
     return {"terms": {id_field: ids}} if id_field else {"ids": {"values": ids}}
 
 
+def address_of(hit: Mapping[str, Any]) -> tuple[str | None, str, str | None]:
+    """An id may repeat in another index, or under another routing value."""
+    return hit.get("_index"), str(hit["_id"]), hit.get("_routing")
+
+
 def filter_for(hits: list[Json]) -> Json:
-    """A filter for these very hits. An id may repeat in another index, or under another routing value."""
+    """A filter for these very hits."""
     ids: dict[tuple[str, str | None], list[str]] = {}
     for hit in hits:
         ids.setdefault((hit["_index"], hit.get("_routing")), []).append(hit["_id"])

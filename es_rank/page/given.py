@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
-from es_rank.dsl import MAX_DEPTH, Json
+from es_rank.dsl import MAX_DEPTH, Json, address_of
 from es_rank.errors import BodyError
 from es_rank.page import fused
 from es_rank.page.personal import Personal
@@ -27,13 +27,9 @@ def checked(hits: Iterable[Any]) -> list[Json]:
             )
         if place == MAX_DEPTH:
             raise BodyError(f"There are over {MAX_DEPTH:,} hits. Give the best of them.")
-        by_document.setdefault(_identity(hit), dict(hit))
+        by_document.setdefault(address_of(hit), dict(hit))
     hits = list(by_document.values())
     return hits if any(hit.get("_score") is None for hit in hits) else sorted(hits, key=lambda hit: -hit["_score"])
-
-
-def _identity(hit: Mapping[str, Any]) -> tuple[str | None, str, str | None]:
-    return hit.get("_index"), str(hit["_id"]), hit.get("_routing")
 
 
 def _is_number(score: object) -> bool:
@@ -50,14 +46,14 @@ def reranked(hits: list[Json], request: Request, boost: Boost, seed: str, person
     # An id may be on each shard of each index.
     replies = yield {MAIN: reader.asking(lookup | {"size": min(len(hits) * model.shards, model.max_window)})}
     found = replies[MAIN]["hits"]["hits"]
-    by_identity, by_id = {_identity(raw): raw for raw in found}, {raw["_id"]: raw for raw in found}
+    by_address, by_id = {address_of(raw): raw for raw in found}, {raw["_id"]: raw for raw in found}
 
-    given_as: dict[Hashable, Json] = {_identity(hit): hit for hit in hits}
+    given_as: dict[Hashable, Json] = {address_of(hit): hit for hit in hits}
     window = []
     for given in hits:
         # The caller may have named an alias, or no index or routing at all.
-        identity, key, score = _identity(given), str(given["_id"]), given.get("_score")
-        document = by_identity.get(identity) or by_id.get(key) or {"_index": None, "_id": key}
+        identity, key, score = address_of(given), str(given["_id"]), given.get("_score")
+        document = by_address.get(identity) or by_id.get(key) or {"_index": None, "_id": key}
         hit = reader.hit(document | {"_score": score and float(score)}, boosted=False)
         hit.identity = identity
         window.append(hit)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from es_rank.dsl import MATCH_ALL, Json, first, listed, without
+from es_rank.dsl import MATCH_ALL, Json, address_of, first, listed, without
 from es_rank.page.hiding import drop_fields, drop_names
 from es_rank.page.hit import Hit
 from es_rank.page.personal import interests_in
@@ -80,7 +80,7 @@ class HitReader:
         pinned = self._has_pins and given > PINNED_SCORE
         multiplier = 1.0 if pinned else boost.multiplier(parts)
         return Hit(
-            identity=family if self._family_field else (raw["_index"], raw["_id"], raw.get("_routing")),
+            identity=family if self._family_field else address_of(raw),
             key=boost.key_among(keys) if keys else raw["_id"],
             score=given if boosted else given * multiplier,
             relevance=given / multiplier if boosted else given,

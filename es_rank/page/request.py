@@ -105,6 +105,19 @@ class Request:
         return None if field and any(fnmatchcase(field, pattern) for pattern in formatted) else field
 
     @property
+    def search_pipeline(self) -> Json | str | None:
+        """A name or a definition. None leaves it to the index."""
+        chosen: Json | str | None = self.params.get("search_pipeline", self.body.get("search_pipeline"))
+        return chosen
+
+    @property
+    def can_fetch_sources_apart(self) -> bool:
+        """Whether it returns sources, and a search by id with its `_source` would return the same."""
+        overruled = any(name == "q" or "source" in name for name in self.params)
+        is_plain = {"stored_fields", "script_fields", "suggest"}.isdisjoint(self.body)
+        return self.body.get("_source") is not False and is_plain and not overruled
+
+    @property
     def names_a_range(self) -> bool:
         clauses = _every_clause([self.body.get("query"), self.body.get("post_filter")])
         return any(kind == "range" and "_name" in str(inner) for kind, inner in clauses)
@@ -140,11 +153,10 @@ class Request:
 
     def is_indivisible(self, model: Model) -> bool:
         """Whether asking in parts would change what matches, or repeat inference."""
-        pipeline = self.params.get("search_pipeline", self.body.get("search_pipeline", model.has_search_pipeline))
         return (
             not {"knn", "slice", "terminate_after"}.isdisjoint(self.body)
             or "scroll" in self.params
-            or pipeline not in (False, "_none")
+            or (model.has_search_pipeline if self.search_pipeline is None else self.search_pipeline != "_none")
             or _uses_vectors([self.body.get(key) for key in ("query", "post_filter")], model.inference_fields)
         )
 

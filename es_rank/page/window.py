@@ -7,7 +7,7 @@ have the engine multiply every match.
 
 import math
 
-from es_rank.dsl import Json, without
+from es_rank.dsl import Json, address_of, filter_for, without
 from es_rank.page import candidates, fused
 from es_rank.page.compose import REACH, Composer, promotes
 from es_rank.page.hit import Hit
@@ -34,29 +34,34 @@ UNBOOSTED = "unboosted"
 
 
 class WindowSource:
-    def __init__(self, request: Request, way: Way, boost: Boost, seed: str, personal: Personal | None) -> None:
+    """With `sources_apart`, only the page's own sources are fetched, which saves most where they hold vectors."""
+
+    def __init__(
+        self, request: Request, way: Way, boost: Boost, seed: str, personal: Personal | None, *, sources_apart: bool
+    ) -> None:
         self._request, self._way, self._boost, self._seed, self._personal = request, way, boost, seed, personal
         self.reader = window_reader(request, boost, personal, is_own=way is Way.OWN_WINDOW)
         self._most = min(fused.most_hits(request.body), boost.model.max_window)
         window = min(boost.config.window, closed_window(request.body) or self._most, self._most)
         self.reach = 0 if way is Way.BOOSTED else window
-        self._found = Found({}, [])
+        self._found, self._sources_apart = Found({}, []), sources_apart
 
     def top(self, end: int) -> Step[list[Hit]]:
         # Fusion and reranking depend on the size, so every page asks for the same, unless the first is larger.
         is_fixed = self._way is Way.OWN_WINDOW and self._request.hits_before != 0
         size = self.reach if is_fixed else min(max(end, self.reach), self._most)
-        self._found = yield from self._search({"size": size})
+        self._found = yield from self._search({"size": size} | ({"_source": False} if self._sources_apart else {}))
         return self._found.hits
 
     def page(self, start: int, size: int) -> Step[Found]:
-        yield from ()  # it needs no further search
         response, hits = self._found
         window, rest = hits[: self.reach], hits[self.reach :]
         if self._way is Way.OWN_WINDOW:
             window = fused.multiplied(window, self.reader)
             rest = fused.unmultiplied(rest, self.reader)
         page = composed(window, rest, self._boost, self.reader, self._seed, self._personal).page(start, size)
+        if self._sources_apart and page:
+            page = yield from self._with_sources(page)
         return Found(with_best_score(response, window), page)
 
     def is_cut(self) -> bool:
@@ -71,8 +76,19 @@ class WindowSource:
         response, hits = yield from self._search(paging)
         return Found(response, fused.unmultiplied(hits, self.reader) if self._way is Way.OWN_WINDOW else hits)
 
-    def _search(self, paging: Json) -> Step[Found]:
-        body = without(self._request.body, *PAGING) | paging
+    def _with_sources(self, page: list[Hit]) -> Step[list[Hit]]:
+        """Less any document that has been deleted since the window was read."""
+        kept = {name: value for name, value in self._request.body.items() if name in ("_source", "pit")}
+        search = {"query": filter_for([hit.raw for hit in page]), "size": len(page), "track_total_hits": False}
+        found = (yield {MAIN: kept | search})[MAIN]["hits"]["hits"]
+        by_address = {address_of(raw): raw for raw in found}
+        for hit in page:
+            if "_source" in (raw := by_address.get(address_of(hit.raw), {})):
+                hit.raw["_source"] = raw["_source"]
+        return [hit for hit in page if address_of(hit.raw) in by_address]
+
+    def _search(self, changes: Json) -> Step[Found]:
+        body = without(self._request.body, *PAGING) | changes
         if self._way is Way.OWN_WINDOW:
             replies = yield {MAIN: self.reader.asking(fused.with_own_candidates(body, self._request, self.reach))}
             return Found(merged(replies), self.reader.hits(replies[MAIN], boosted=False))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Generator, Hashable
 from concurrent import futures
 from contextlib import closing
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from es_rank.dsl import Json
@@ -25,11 +26,11 @@ class Call(NamedTuple):
 
     def _send(self, client: Any) -> Any:
         if self.timeout is None:
-            return getattr(client, self.method)(**self.arguments)
+            return attrgetter(self.method)(client)(**self.arguments)
         if is_elasticsearch(client):
             client = client.options(request_timeout=self.timeout, retry_on_status=(), retry_on_timeout=False)
-            return getattr(client, self.method)(**self.arguments)
-        return getattr(client, self.method)(**self.arguments, request_timeout=self.timeout)
+            return attrgetter(self.method)(client)(**self.arguments)
+        return attrgetter(self.method)(client)(**self.arguments, request_timeout=self.timeout)
 
 
 class Pause(NamedTuple):

@@ -33,6 +33,7 @@ from es_rank.serving.calls import Calls
 from es_rank.serving.families import FamilyBoosts
 from es_rank.serving.load import Load
 from es_rank.serving.people import Recent
+from es_rank.serving.pipelines import Pipelines
 from es_rank.serving.plain import PlainSearch
 from es_rank.serving.point_in_time import PointsInTime
 from es_rank.serving.published import Published
@@ -52,6 +53,7 @@ class Searching:
         self._timeout, self._is_elasticsearch = searches.client_timeout(client), is_elasticsearch(client)
         self._load, self._points = Load(index), PointsInTime(self.published)
         self._families, self._plain = FamilyBoosts(index), PlainSearch(index, self._load)
+        self._pipelines = Pipelines()
         self._plans: TTLCache[int, SearchPlan] = TTLCache(REMEMBERED_SEARCHES, REMEMBERED_SECONDS)
         self._lock = threading.Lock()
 
@@ -172,7 +174,10 @@ class Searching:
     ) -> Calls[Found]:
         seed = _seed(visit, boost.model)
         if way is not Way.PROVED:
-            return (yield from _sent(page_flow(request, WindowSource(request, way, boost, seed, personal)), sender))
+            is_apart = way is Way.OWN_WINDOW and request.can_fetch_sources_apart
+            is_apart = is_apart and not (yield from self._pipelines.may_read_sources(request, boost.model))
+            window = WindowSource(request, way, boost, seed, personal, sources_apart=is_apart)
+            return (yield from _sent(page_flow(request, window), sender))
 
         selection = orjson.dumps(
             [request.body.get(name) for name in ("query", "post_filter", "collapse", "sort")],

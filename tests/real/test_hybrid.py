@@ -38,7 +38,7 @@ def hybrid(**options):
     return {"query": {"hybrid": {"queries": [{"match": {"title": "shoes"}}, knn(k=60)], **options}}}
 
 
-def test_final_scores_are_multiplied_in_one_search_and_all_else_is_the_engines(shop, pipeline, proxy):
+def test_final_scores_are_multiplied_after_one_fusion_and_all_else_is_the_engines(shop, pipeline, proxy):
     body = hybrid() | {
         "size": 20,
         "aggs": {"categories": {"terms": {"field": "category"}}},
@@ -54,7 +54,8 @@ def test_final_scores_are_multiplied_in_one_search_and_all_else_is_the_engines(s
     proxy.requests.clear()
     page = ranker.search(body, **VISIT, **pipeline)
 
-    assert [each["query"] for request in proxy.requests for each in search_bodies(request)] == [body["query"]]
+    fused, sources = (each for request in proxy.requests for each in search_bodies(request))
+    assert (fused["query"], fused["_source"], sources["size"]) == (body["query"], False, 20)
     assert [hit["_score"] for hit in page.hits] == pytest.approx(sorted(expected.values())[:-21:-1], rel=1e-5)
     assert ids(page.hits) != list(window)[:20]
     for hit in page.hits:

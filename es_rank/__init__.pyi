@@ -1,5 +1,6 @@
 from .commands.check import check as check
 from .commands.demo import demo as demo
+from .commands.explain import explain as explain
 from .commands.export import current_values as current_values
 from .commands.export import export as export
 from .commands.init import init as init

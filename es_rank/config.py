@@ -3,6 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     StrictBool,
+    StringConstraints,
     ValidationError,
     model_validator,
 )
@@ -76,6 +78,37 @@ class Business(BaseModel):
         return self
 
 
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+Texts = Annotated[
+    tuple[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_as_text)], ...],
+    BeforeValidator(_as_list),
+]
+
+
+class Ignore(BaseModel):
+    """Evidence to leave out: that which fits every key given. Each key takes one value or a list."""
+
+    model_config = _STRICT
+
+    days: Annotated[tuple[date, ...], BeforeValidator(_as_list)] = ()
+    query: Texts = ()
+    doc_id: Texts = ()
+    user_id: Texts = ()
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.days or self.query or self.doc_id or self.user_id):
+            raise ValueError("give any of `days`, `query`, `doc_id` and `user_id`")
+        return self
+
+
 class Config(BaseModel):
     """Every setting, with its default. docs/settings.md explains each."""
 
@@ -118,6 +151,7 @@ class Config(BaseModel):
     purchase_weight: Cap = 4.0
     attribution_hours: Annotated[float, Field(gt=0, le=8760, strict=True)] = 24.0
     min_people: Annotated[int, Field(ge=1, le=20, strict=True)] = 3
+    ignore: Annotated[tuple[Ignore, ...], BeforeValidator(_as_list), Field(max_length=200)] = ()
 
     # The logs
     columns: Annotated[dict[Column, FieldName | FieldNames], BeforeValidator(_dated)] = {}

@@ -58,6 +58,12 @@ def in_logs(counts: Counts) -> Iterator[Finding]:
             "Every event has the same user id, so it all counts as one person.",
             "Log an id for each person or session, or none.",
         )
+    if counts.idle_rules:
+        numbers = [f"number {place}" for place in counts.idle_rules]
+        yield Finding(
+            f"Rules under [[ignore]] that cover nothing in these logs: {some_of(numbers)}.",
+            "Check their spelling. Rollups name nobody, so to take a user_id out of one, roll its days up again.",
+        )
     if counted.overlapping_days:
         yield Finding(
             "Days that more than one rollup or log holds in part, so that some events may be lost or count twice: "

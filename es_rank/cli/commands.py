@@ -11,7 +11,8 @@ import es_rank
 from es_rank.cli.printing import as_json, as_text
 from es_rank.config import SEARCH_SETTINGS, Config
 from es_rank.dsl import Json
-from es_rank.engine.client import Engine, explain
+from es_rank.engine.client import Engine
+from es_rank.engine.client import explain as explained
 from es_rank.engine.index import describe
 from es_rank.errors import BodyError, ConfigError, EsRankError
 from es_rank.log import log
@@ -139,7 +140,9 @@ def check(options: Namespace) -> Output:
 
 
 def update(options: Namespace) -> Output:
-    flags = {"now": options.now, "dry_run": options.dry_run, "force": options.force} | _writing(options)
+    flags = {"now": options.now, "dry_run": options.dry_run, "force": options.force, "body": _body(options)} | _writing(
+        options
+    )
     return Output(es_rank.update(_client(options), options.index, options.logs, **flags), "update")
 
 
@@ -179,13 +182,19 @@ def search(options: Namespace) -> Output:
     except EsRankError:
         raise
     except Exception as error:
-        raise explain(error, "the search") from error
+        raise explained(error, "the search") from error
     return Output(page, "search")
+
+
+def explain(options: Namespace) -> Output:
+    client = _client(options)
+    flags: dict[str, Any] = {"body": _body(options), "scope": options.scope, "config": _serving_config(options, client)}
+    return Output(es_rank.explain(client, options.index, options.text, options.doc, **flags), "explain")
 
 
 def caps(options: Namespace) -> Output:
     config = _serving_config(options, _client(options)) if options.index else _config(options)
-    return Output(es_rank.caps(config), "caps")
+    return Output(es_rank.caps(config, _body(options)), "caps")
 
 
 def export(options: Namespace) -> Output:
@@ -235,6 +244,7 @@ COMMANDS: dict[str, Callable[[Namespace], Output]] = {
     "uninstall": uninstall,
     "query": query,
     "search": search,
+    "explain": explain,
     "caps": caps,
     "export": export,
     "report": report,

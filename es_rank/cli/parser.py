@@ -65,6 +65,7 @@ def parser() -> argparse.ArgumentParser:
 
     update = writing(dated(command("update", "turn logs into popularity, and publish it", logs=True, index=True)))
     update.add_argument("--dry-run", action="store_true", help="write nothing")
+    update.add_argument("--body", metavar="FILE", help=f"with --dry-run, show how pages would change: {_TEMPLATE}")
     update.add_argument("--force", action="store_true", help="publish even if the feed looks broken")
 
     rollup = command("rollup", "reduce logs to daily counts", logs=True, index=False)
@@ -80,7 +81,14 @@ def parser() -> argparse.ArgumentParser:
     search.add_argument("--session", metavar="ID")
     search.add_argument("--user", metavar="ID")
 
-    command("caps", "print the most that each signal, and all together, can do", index=False)
+    explain = command("explain", "say why a document is where it is for a query, on the page or not", index=True)
+    explain.add_argument("text", metavar="QUERY", help="what the person typed")
+    explain.add_argument("--doc", required=True, metavar="ID", help="the id that your logs use")
+    explain.add_argument("--body", metavar="FILE", help=_TEMPLATE)
+    explain.add_argument("--scope", metavar="NAME", help="rank as for this region, tenant or surface")
+
+    caps = command("caps", "print the most that each signal, and all together, can do", index=False)
+    caps.add_argument("--body", metavar="FILE", help="your search body as JSON, to see which of its boosts can lose")
 
     export = command("export", "give stored scripts and a search template, or the documents' values", index=True)
     export.add_argument("--install", action="store_true", help="store the scripts in the cluster too")

@@ -1,6 +1,6 @@
 """`update`: logs in, popularity fields and a published model out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -10,7 +10,9 @@ from es_rank.catalogue.target import Target
 from es_rank.checking import findings
 from es_rank.checking.signal_findings import in_signal
 from es_rank.config import Config
+from es_rank.dsl import Json
 from es_rank.engine.bulk import Failure
+from es_rank.errors import ConfigError
 from es_rank.log import log
 from es_rank.logs.findings import Finding
 from es_rank.logs.sources import Counts, Logs, count, names_in
@@ -18,8 +20,10 @@ from es_rank.publish import guards, storage, unchanged
 from es_rank.publish.apply import Applied, apply_update, not_applied
 from es_rank.publish.installation import Installation
 from es_rank.publish.plan import UpdatePlan, plan_update
+from es_rank.publish.preview import PageChange, page_changes
 from es_rank.publish.settings import settings_for
 from es_rank.publish.writing import Pace, WriteError
+from es_rank.scoring.body import PLACEHOLDER
 from es_rank.signals.profiles import build_profiles
 from es_rank.signals.shrink import fit_signals
 from es_rank.signals.weigh import Weighed, weigh
@@ -51,6 +55,7 @@ class UpdateResult:
     left_alone: int
     failed: int
     failures: list[Failure]
+    pages: list[PageChange] = field(default_factory=list)
 
 
 def update(
@@ -61,6 +66,7 @@ def update(
     config: Config | None = None,
     now: When = None,
     dry_run: bool = False,
+    body: Json | None = None,
     force: bool = False,
     workers: int = 2,
     max_rate: float | None = None,
@@ -68,11 +74,14 @@ def update(
     """Rank `index` by the evidence in `logs`: files, folders, globs, or `index:NAME`.
 
     With no `config`, the settings stay as the last update published them.
+    A dry run with your search `body`, which holds {{query}}, also shows how the busiest queries' pages would change.
     `force` publishes even a feed that looks broken, and reads logs that have not changed.
     `max_rate` limits documents written a second.
     Raises WriteError, which carries the result, if any write does not land.
     """
     day_number(now)  # a bad date should fail before the logs are read
+    if body is not None and not (dry_run and PLACEHOLDER in str(body)):
+        raise ConfigError(f"A body is for a dry run, and must hold {PLACEHOLDER} where the typed text goes.")
     pace, config = Pace(workers, max_rate), settings_for(config, client, index)
     target = Target.of(client, index, config)
     guards.check_index(target, config, force=force)
@@ -107,6 +116,9 @@ def update(
             *findings.in_ids(unknown, counts, target.id_field),
         ]
         result = _result(counts, weighed, unknown, plan, applied, found, dry_run=dry_run)
+        if body is not None:
+            in_force = settings_for(None, client, index)
+            result = replace(result, pages=page_changes(client, index, body, plan, config, in_force))
         if start and applied.outcome.is_complete:
             notes = [*applied.notes, *(each.unquoted() for each in found)]
             unchanged.record(start, _repeated(result, notes), _valued(plan, applied), installation)

@@ -9,7 +9,7 @@ from es_rank.config import Config
 from es_rank.engine.client import Engine
 from es_rank.errors import ConfigError, LogError
 from es_rank.log import log
-from es_rank.logs import combine, spans
+from es_rank.logs import combine, ignoring, spans
 from es_rank.logs.files import LogFile, find
 from es_rank.logs.gaps import Gaps, find_gaps
 from es_rank.logs.indices import INDEX_PREFIX, download
@@ -60,6 +60,7 @@ class Counts:
     totals: Totals
     spans: list[Span]  # what the logs hold of each day, if they were counted for a rollup
     gaps: Gaps
+    idle_rules: list[int]  # of `ignore`, from 1, that cover nothing
 
     def ids(self) -> Table:
         return self.daily.database.create("ids", f"SELECT DISTINCT doc_id FROM {self.daily}")
@@ -147,7 +148,7 @@ def _count_rows(found: Read, config: Config, *, for_rollup: bool) -> Counts:
     own_spans = spans.describe(database, reduced.showings.rows, tallies, sampled, window) if sampled else []
     choice = choose([Part(RAW, span) for span in own_spans] + found.rolled_up) if found.rolled_up else Choice()
     logged = combine.outside(combine.Logged(reduced.showings, tallies), choice.covered)
-    votes = count_votes(database, logged.showings)
+    votes = count_votes(database, ignoring.without_people(database, logged.showings, config.ignore))
     combined = combine.combine(logged, votes, rows, choice)
     totals = Totals(
         **combined.sums,
@@ -155,14 +156,17 @@ def _count_rows(found: Read, config: Config, *, for_rollup: bool) -> Counts:
         unsearched=reduced.unsearched,
         overlapping_days=len(choice.unresolved_days | disputed_days),
     )
+    daily, dead_ends = ignoring.without_counts(combined.daily, combined.dead_ends, [] if for_rollup else config.ignore)
+    unignored = ignoring.without_showings(database, reduced.showings, config.ignore)
     return Counts(
-        daily=combined.daily,
-        dead_ends=combined.dead_ends,
-        person_clicks=person_clicks(reduced.showings, votes.people, reduced.user_ids, config),
+        daily=daily,
+        dead_ends=dead_ends,
+        person_clicks=person_clicks(unignored, votes.people, reduced.user_ids, config),
         files=found.files,
         totals=totals,
         spans=spans.joined(each.part.span for each in choice.taken) or own_spans,
         gaps=find_gaps(combined.daily, totals, window, is_cut=has_rollups),
+        idle_rules=[] if for_rollup else ignoring.covering_nothing(config.ignore, reduced.showings, combined.daily),
     )
 
 

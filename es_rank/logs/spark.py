@@ -19,6 +19,7 @@ from es_rank.logs import rollups, spans
 from es_rank.logs.files import LogFile
 from es_rank.logs.findings import hit_lists_without_ids, malformed_rows
 from es_rank.logs.identities import from_searches, identify
+from es_rank.logs.ignoring import without_people
 from es_rank.logs.queries import Numbered, Wording, number_wording
 from es_rank.logs.read import check_columns_found, read
 from es_rank.logs.reduce import to_showings, window_days
@@ -126,7 +127,7 @@ def write_rollup(spark: Any, files: list[LogFile], config: Config, output: Path)
         wording = Wording(_numbered(tables, rows, "query"), _numbered(tables, rows, "scope"))
         events, hits = identify(tables, from_searches(tables, events, hits), hits)
         showings = to_showings(tables, events, hits, wording, config)
-        votes = count_votes(tables, showings)
+        votes = count_votes(tables, without_people(tables, showings, config.ignore))
         marks = tables.put("marks", rows.where(rows.part == _Part.MARK.value))
         day_spans = _spans(tables, marks, showings.rows, config)
         stored = tables.select(rollups.stored_form(votes.daily, votes.dead_ends, day_spans))

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from es_rank.rendering import sql_text
 from es_rank.stored.days import MS_PER_DAY, MS_PER_HOUR
-from es_rank.stored.model import SLOTS
+from es_rank.stored.model import RANKED_SLOTS, SLOTS
 from es_rank.tables.database import statement
 
 # The column `kinds` has a bit for each thing that happened. `engaged` and `converted` rely on their order.
@@ -94,6 +94,7 @@ _TERMS = {
     "SLOTS": SLOTS,
     "ORGANIC": SLOTS.index("organic"),
     "SORTED": SLOTS.index("sorted"),
+    "RANKED_SLOTS": RANKED_SLOTS,
     "SEARCH_MS": SEARCH_MS,
     "MS_PER_DAY": MS_PER_DAY,
     "HOURS_PER_DAY": HOURS_PER_DAY,

@@ -20,6 +20,7 @@ class Hit:
     head: bool = False
     settled: bool = False
     new: bool = False  # known only in a window: otherwise a filter finds new documents
+    keys: Sequence[str] = ()  # all of its logged ids
     family_key: str | None = None
     pinned: bool = False
     interests: Sequence[str] = ()
@@ -27,6 +28,7 @@ class Hit:
     slot: str = "organic"
     propensity: float = 1.0
     swapped: bool = False
+    cursor: list[object] | None = None  # in place of its sort values, should it end a page
     raw: Json = field(default_factory=dict)
 
     @property

@@ -90,6 +90,7 @@ class HitReader:
             head=values.head,
             settled=values.settled,
             new=self._tells_new and boost.model.is_new(raw["_index"], raw.get("_seq_no", -1), values),
+            keys=list(map(str, keys)) if self._id_field else keys,
             family_key=family_key,
             pinned=pinned,
             interests=interests_in(fields, self._interest_fields) if self._interest_fields else (),

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from es_rank.dsl import Json, first
+from es_rank.dsl import Json, listed
 from es_rank.page import ubi
 from es_rank.page.filter_path import filtered
 from es_rank.page.hiding import hide_values
@@ -87,8 +87,8 @@ class Page:
 def unranked_hits(response: Json, id_field: str | None) -> list[Hit]:
     hits = []
     for raw in response.get("hits", {}).get("hits", ()):  # with `ignore`, the reply may be an error
-        key = first(raw.get("fields", {}), id_field, raw.get("_id"))
-        hits.append(Hit(key, "" if key is None else str(key), raw.get("_score"), raw.get("_score"), raw=raw))
+        keys = list(map(str, raw.get("fields", {}).get(id_field) or listed(raw.get("_id"))))
+        hits.append(Hit(object(), keys[0] if keys else "", raw.get("_score"), raw.get("_score"), keys=keys, raw=raw))
     return hits
 
 

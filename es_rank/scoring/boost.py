@@ -31,10 +31,10 @@ class Boost:
     ) -> None:
         w_query = 0.0 if evidence is None else config.w_query
         self.config, self.model, self.learned, self.families = config, model, learned, families
-        self._evidence = evidence or NO_EVIDENCE
+        self.evidence = evidence or NO_EVIDENCE
         self.popularity = Popularity.of(model.fit, config)
-        self.pairs = PairSignal(model.fit, self._evidence, w_query)
-        self.ambiguity = self._evidence.ambiguity
+        self.pairs = PairSignal(model.fit, self.evidence, w_query)
+        self.ambiguity = self.evidence.ambiguity
         self.cap = (1 + config.w) * (1 + w_query) * math.prod(1 + signal.w for signal in config.business.values())
 
     @classmethod
@@ -45,7 +45,7 @@ class Boost:
         return cls(config, model, evidence, learned_matches(query, evidence, offers, model.fit))
 
     def by_family(self, field: str, family_of: Mapping[str, Hashable]) -> Boost:
-        evidence, families = shared(self._evidence, field, family_of)
+        evidence, families = shared(self.evidence, field, family_of)
         return Boost(self.config, self.model, evidence, self.learned, families)
 
     def documents(self, keys: list[str]) -> Json:

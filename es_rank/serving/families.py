@@ -3,11 +3,13 @@
 import threading
 from weakref import WeakKeyDictionary
 
+from es_rank.dsl import MAX_DEPTH, Json
 from es_rank.log import log
 from es_rank.scoring.boost import Boost
 from es_rank.serving import searches
 from es_rank.serving.calls import Calls
 from es_rank.serving.published import TIMEOUT_SECONDS
+from es_rank.stored.model import Model
 
 DOCUMENTS_PER_ID = 4  # behind an alias, or under an `id_field` that variants share
 
@@ -24,8 +26,12 @@ class FamilyBoosts:
         with self._lock:
             if known := self._by_field.get(boost, {}).get(field):
                 return known
+        model, ids = boost.model, list(boost.pairs.lifts)
         try:
-            by_family = boost.by_family(field, (yield from self._families(boost, field)))
+            by_family = boost.by_family(
+                field,
+                (yield from families_of(self._index, model.documents(ids), len(ids), field, model.id_field, model)),
+            )
         except Exception as error:
             log.warning("Variants in '%s' do not share their evidence for this search: %s", self._index, error)
             return boost
@@ -33,21 +39,21 @@ class FamilyBoosts:
             self._by_field.setdefault(boost, {})[field] = by_family
         return by_family
 
-    def _families(self, boost: Boost, field: str) -> Calls[dict[str, str | float]]:
-        """By logged id. None of the user's filters apply, so a variant that has sold out still counts."""
-        model, ids = boost.model, list(boost.pairs.lifts)
-        body = {
-            "query": model.documents(ids),
-            "size": min(DOCUMENTS_PER_ID * len(ids), model.max_window),
-            "_source": False,
-            "docvalue_fields": list({field, model.id_field or field}),
-        }
-        reply = searches.whole(
-            (yield searches.search(self._index, body, searches.past_pipeline(model), TIMEOUT_SECONDS))
-        )
-        return {
-            str(key): hit["fields"][field][0]
-            for hit in reply["hits"]["hits"]
-            if field in hit.get("fields", {})
-            for key in (hit["fields"][model.id_field] if model.id_field else [hit["_id"]])
-        }
+
+def families_of(
+    index: str, named: Json, ids: int, field: str, id_field: str | None, model: Model | None
+) -> Calls[dict[str, str | float]]:
+    """By logged id. None of the user's filters apply, so a variant that has sold out still counts."""
+    body = {
+        "query": named,
+        "size": min(DOCUMENTS_PER_ID * ids, model.max_window if model else MAX_DEPTH),
+        "_source": False,
+        "docvalue_fields": list({field, id_field or field}),
+    }
+    reply = yield searches.search(index, body, searches.past_pipeline(model) if model else {}, TIMEOUT_SECONDS)
+    return {
+        str(key): hit["fields"][field][0]
+        for hit in searches.whole(reply)["hits"]["hits"]
+        if field in hit.get("fields", {})
+        for key in (hit["fields"][id_field] if id_field else [hit["_id"]])
+    }

@@ -5,6 +5,7 @@ from typing import Any
 
 from es_rank.config import Config
 from es_rank.dsl import Json
+from es_rank.page.merchandising import Merchandising
 from es_rank.page.result import Page, Visit
 from es_rank.serving import people
 from es_rank.serving.calls import run, run_async
@@ -38,6 +39,8 @@ class Ranker(_Base):
         scope: str | None = None,
         offset: int | None = None,
         recent: Recent = (),
+        pin: Iterable[str | int] = (),
+        bury: Iterable[str | int] = (),
         enabled: bool = True,
         **params: Any,
     ) -> Page:
@@ -46,11 +49,10 @@ class Ranker(_Base):
         `scope` is a region, tenant or surface, which learns its own order.
         `offset` is how many hits came before a `search_after` page.
         `recent` is what the person just looked at: document ids, or attributes such as {"category": "shoes"}.
+        `pin` and `bury` are logged ids, to put before and after every other match.
         """
-        return run(
-            self._searching.search(body, Visit(query, session_id, user_id, scope), recent, offset, enabled, params),
-            self.client,
-        )
+        visit, wanted = Visit(query, session_id, user_id, scope), Merchandising.of(pin, bury)
+        return run(self._searching.search(body, visit, recent, offset, enabled, wanted, params), self.client)
 
     def rerank(
         self,
@@ -105,10 +107,13 @@ class AsyncRanker(_Base):
         scope: str | None = None,
         offset: int | None = None,
         recent: Recent = (),
+        pin: Iterable[str | int] = (),
+        bury: Iterable[str | int] = (),
         enabled: bool = True,
         **params: Any,
     ) -> Page:
-        calls = self._searching.search(body, Visit(query, session_id, user_id, scope), recent, offset, enabled, params)
+        visit, wanted = Visit(query, session_id, user_id, scope), Merchandising.of(pin, bury)
+        calls = self._searching.search(body, visit, recent, offset, enabled, wanted, params)
         return await run_async(calls, self.client)
 
     async def rerank(

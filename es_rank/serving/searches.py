@@ -8,6 +8,7 @@ import orjson
 from es_rank.dsl import Json
 from es_rank.engine.client import is_elasticsearch, reason_in, status_of
 from es_rank.errors import EngineError
+from es_rank.page.source import Step
 from es_rank.serving.calls import Call, Calls
 from es_rank.stored.model import Model
 
@@ -66,6 +67,14 @@ class Sender:
     def __init__(self, index: str, params: Json, seconds: float, *, one_at_a_time: bool) -> None:
         self._index, self._deadline, self._one_at_a_time = index, time.monotonic() + seconds, one_at_a_time
         self._params = {name: value for name, value in params.items() if name != "request_timeout"}
+
+    def carry_out[T](self, steps: Step[T]) -> Calls[T]:
+        try:
+            wanted = next(steps)
+            while True:
+                wanted = steps.send((yield from self.send(wanted)))
+        except StopIteration as done:
+            return done.value  # type: ignore[no-any-return]
 
     def send(self, bodies: dict[str, Json]) -> Calls[dict[str, Json]]:
         """In one round trip, unless a parameter exists only for single searches."""

@@ -19,11 +19,12 @@ from es_rank.page import cursor, ubi
 from es_rank.page import given as given_hits
 from es_rank.page.compose import REACH, seed_for
 from es_rank.page.flow import page_flow
+from es_rank.page.merchandising import Merchandising
 from es_rank.page.personal import Personal
 from es_rank.page.proved import ProvedSource, SearchPlan
 from es_rank.page.request import Request, Way
 from es_rank.page.result import Answer, Page, Reason, Visit, page_of, unranked_hits
-from es_rank.page.source import Found, Step
+from es_rank.page.source import Found
 from es_rank.page.window import WindowSource
 from es_rank.scoring import body as bodies
 from es_rank.scoring.boost import Boost
@@ -32,6 +33,7 @@ from es_rank.serving import people, searches
 from es_rank.serving.calls import Calls
 from es_rank.serving.families import FamilyBoosts
 from es_rank.serving.load import Load
+from es_rank.serving.merchandised import Merchandised
 from es_rank.serving.people import Recent
 from es_rank.serving.pipelines import Pipelines
 from es_rank.serving.plain import PlainSearch
@@ -74,7 +76,14 @@ class Searching:
         return copy.deepcopy(body)
 
     def search(
-        self, given: Any, visit: Visit, recent: Recent, offset: int | None, enabled: bool, params: Json
+        self,
+        given: Any,
+        visit: Visit,
+        recent: Recent,
+        offset: int | None,
+        enabled: bool,
+        wanted: Merchandising,
+        params: Json,
     ) -> Calls[Page]:
         _check_text(visit.query)
         if offset is not None:
@@ -83,16 +92,26 @@ class Searching:
         visit = visit._replace(query=_typed(visit.query, request))
         model = yield from self.published.model()
         id_field = (model or self.published.settings(None)).id_field
-        fault = None
-        try:
-            answer = (yield from self._ranked(request, visit, recent, model)) if enabled else Reason.DISABLED
-        except Exception as error:
-            answer, fault = self._reason_for(error, request), error
-        if isinstance(answer, Reason):
-            # If the user's own body is at fault, this raises their error and nothing is logged.
-            answer = yield from self._plain.answer(request, model, id_field, answer)
-            if fault and answer.ranking is not Reason.OVERLOADED:
-                log.warning("A ranked search of '%s' failed, so it was sent as it came: %s", self.index, fault)
+
+        def answering(asked: Request) -> Calls[Answer]:
+            fault = None
+            try:
+                answer = (yield from self._ranked(asked, visit, recent, model)) if enabled else Reason.DISABLED
+            except Exception as error:
+                answer, fault = self._reason_for(error, asked), error
+            if isinstance(answer, Reason):
+                # If the user's own body is at fault, this raises their error and nothing is logged.
+                answer = yield from self._plain.answer(asked, model, id_field, answer)
+                if fault and answer.ranking is not Reason.OVERLOADED:
+                    log.warning("A ranked search of '%s' failed, so it was sent as it came: %s", self.index, fault)
+            return answer
+
+        if wanted.applies_to(request):
+            answer = yield from Merchandised(self.index, self._plain, model, id_field).answer(
+                request, wanted, answering
+            )
+        else:
+            answer = yield from answering(request)
         return page_of(answer, request, visit, id_field, is_elasticsearch=self._is_elasticsearch)
 
     def rerank(self, given: Iterable[Any], visit: Visit, recent: Recent, offset: int, size: int) -> Calls[Page]:
@@ -119,9 +138,8 @@ class Searching:
             return boost
         personal = yield from self._personal(visit, recent, boost)
         steps = given_hits.reranked(hits, request, boost, _seed(visit, boost.model), personal)
-        found = yield from _sent(
-            steps, self._sender(replace(request, params=searches.past_pipeline(boost.model)), visit)
-        )
+        sender = self._sender(replace(request, params=searches.past_pipeline(boost.model)), visit)
+        found = yield from sender.carry_out(steps)
         return Answer(found.response, found.hits, boost.model)
 
     def _boost(self, model: Model | None, visit: Visit) -> Calls[Boost | Reason]:
@@ -177,7 +195,7 @@ class Searching:
             is_apart = way is Way.OWN_WINDOW and request.can_fetch_sources_apart
             is_apart = is_apart and not (yield from self._pipelines.may_read_sources(request, boost.model))
             window = WindowSource(request, way, boost, seed, personal, sources_apart=is_apart)
-            return (yield from _sent(page_flow(request, window), sender))
+            return (yield from sender.carry_out(page_flow(request, window)))
 
         selection = orjson.dumps(
             [request.body.get(name) for name in ("query", "post_filter", "collapse", "sort")],
@@ -190,7 +208,7 @@ class Searching:
         with self._lock:
             plan = self._plans.get(key)
         source = ProvedSource(request, boost, seed, personal, plan)
-        found = yield from _sent(page_flow(request, source), sender)
+        found = yield from sender.carry_out(page_flow(request, source))
         if source.plan and source.plan != plan:
             with self._lock:
                 self._plans[key] = source.plan
@@ -228,15 +246,6 @@ class Searching:
 def _seed(visit: Visit, model: Model) -> str:
     """With no visitor, everyone shares a sequence until the next model, so that paging still holds."""
     return seed_for(visit.session_id or visit.user_id or model.version, visit.query)
-
-
-def _sent[T](steps: Step[T], sender: Sender) -> Calls[T]:
-    try:
-        wanted = next(steps)
-        while True:
-            wanted = steps.send((yield from sender.send(wanted)))
-    except StopIteration as done:
-        return done.value  # type: ignore[no-any-return]
 
 
 def _typed(query: str | None, request: Request) -> str | None:

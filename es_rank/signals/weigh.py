@@ -15,7 +15,7 @@ from es_rank.signals.moves import examination_in
 from es_rank.signals.narrowed_pages import without_narrowed_pages
 from es_rank.signals.pairs import Pairs, sum_pairs
 from es_rank.stored.days import When, day_number
-from es_rank.stored.model import SLOTS
+from es_rank.stored.model import RANKED_SLOTS
 from es_rank.tables.database import Table
 
 # Where this share of a query's day has positions, the rest is taken for its later pages, at an unknown depth.
@@ -80,7 +80,7 @@ def _usable(daily: Table, feed: Feed) -> Table:
     # Of a day that has lost its clicks, the visits that still have one are kept.
     is_silent = _on_days(feed, Fault.NO_CLICKS)
     conditions = [
-        f"slot <> {SLOTS.index('sorted')}",
+        f"slot < {RANKED_SLOTS}",
         f"NOT {_on_days(feed, *(fault for fault in Fault if fault is not Fault.NO_CLICKS))}",
         f"(NOT {is_silent} OR engaged_impressions > 0)",
     ]

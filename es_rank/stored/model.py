@@ -17,7 +17,9 @@ from es_rank.stored.values import NO_VALUES, ValueFields, Values
 FORMAT = 2
 
 # Why a hit was where it was. Rollups store a slot's place in this list, so it only grows at its end.
-SLOTS = ("organic", "tail", "explore", "sorted")
+SLOTS = ("organic", "tail", "explore", "sorted", "pinned", "buried")
+# The slots before this one are the ranking's doing. The rest teach it nothing.
+RANKED_SLOTS = SLOTS.index("sorted")
 
 
 class Posterior[Number: (float, np.ndarray)](NamedTuple):

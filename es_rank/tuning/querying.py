@@ -11,7 +11,7 @@ from es_rank.offline.bodies import body_for
 from es_rank.offline.ranking import Match
 from es_rank.progress import bar
 from es_rank.scoring.body import FILTER_FLOOR, closed_window
-from es_rank.stored.model import SLOTS
+from es_rank.stored.model import RANKED_SLOTS
 from es_rank.tables.database import Table
 from es_rank.traffic.clickless import without_clickless
 from es_rank.traffic.scopes import rows_in_scope
@@ -29,9 +29,9 @@ class Search(NamedTuple):
 
 
 def ranked_pages(daily: Table, scope: str | None) -> Table:
-    """The counts that a setting could have changed: not those of pages sorted by a field."""
+    """The counts that a setting could have changed: not those of pages sorted by a field, or of pins."""
     rows = rows_in_scope(without_clickless(daily), scope)
-    return daily.database.view("ranked", f"FROM {rows} WHERE slot <> {SLOTS.index('sorted')}")
+    return daily.database.view("ranked", f"FROM {rows} WHERE slot < {RANKED_SLOTS}")
 
 
 def commonest_queries(daily: Table) -> list[str]:

@@ -1,0 +1,126 @@
+"""The shop's own pins and burials. They sit around the ranking: pinned hits, then every other match, then buried hits.
+
+So they hold whether or not the rest is ranked. A cursor cannot say how far into either end a page has come, so there it
+is a pair of our own.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from es_rank.dsl import Json, first, listed, with_ids, without
+from es_rank.errors import BodyError
+from es_rank.page.hit import Hit
+from es_rank.page.request import Request
+from es_rank.page.source import ONCE, PAGING
+
+MAX_IDS = 200
+PINNED, BURIED = "pinned", "buried"
+_CURSORS = {PINNED: "es_rank:pinned", BURIED: "es_rank:buried"}
+
+
+class Merchandising(NamedTuple):
+    """Logged ids."""
+
+    pins: list[str]
+    burials: list[str]
+
+    @classmethod
+    def of(cls, pin: Any, bury: Any) -> Merchandising:
+        pins, burials = _ids("pin", pin), _ids("bury", bury)
+        if both := set(pins).intersection(burials):
+            raise BodyError(f"{min(both)!r} is in both `pin` and `bury`. Take it out of one.")
+        return cls(pins, burials)
+
+    @property
+    def ids(self) -> list[str]:
+        return self.pins + self.burials
+
+    def applies_to(self, request: Request) -> bool:
+        is_export = "scroll" in request.params or "slice" in request.body
+        return bool(self.ids) and request.size > 0 and request.start >= 0 and not is_export
+
+
+class Placed(NamedTuple):
+    """The named documents that the user's search matches."""
+
+    pinned: list[Hit]
+    buried: list[Hit]
+    filter: Json  # for them, or for their families
+
+
+class Place(NamedTuple):
+    """Where a page starts."""
+
+    pinned: int  # how many of those have been shown
+    buried: int | None = None  # the same, once every other match has been
+
+    @classmethod
+    def of(cls, request: Request, pins: int) -> Place:
+        match request.body.get("search_after"):
+            case None:
+                return cls(min(request.start, pins))
+            case [str(kind), shown] if kind in _CURSORS.values():
+                return cls(min(int(shown), pins)) if kind == _CURSORS[PINNED] else cls(pins, int(shown))
+            case _:
+                return cls(pins)
+
+
+def naming(ids: list[str], id_field: str | None, field: str | None = None, families: Sequence[Hashable] = ()) -> Json:
+    """Lenient, so that an id which the field could not hold matches nothing."""
+    lenient = [{"match": {id_field: {"query": each, "lenient": True}}} for each in ids]
+    by_family = [{"terms": {field: list(families)}}] if field and families else []
+    return {"bool": {"should": [*(lenient if id_field else [with_ids(None, ids)]), *by_family]}}
+
+
+def only(request: Request, named: Json, size: int) -> Request:
+    """The user's search, for these documents alone. Only a post filter leaves every kind of query as it is."""
+    body = without(request.body, *PAGING, *ONCE, "aggs", "aggregations")
+    post_filter = {"bool": {"filter": [*listed(body.get("post_filter")), named]}}
+    body |= {"post_filter": post_filter, "size": size, "track_total_hits": True}
+    return Request(body, request.params, 0, size)
+
+
+def placed(hits: list[Hit], named: Json, wanted: Merchandising, field: str | None, family_of: dict[str, Any]) -> Placed:
+    """In the order that they were named. A pin outweighs the burial of another of its family."""
+    by_name: dict[Hashable, list[Hit]] = {}
+    for hit in hits:
+        family = first(hit.raw.get("fields", {}), field, None)
+        names = [("id", key) for key in hit.keys] if family is None else [("family", family)]
+        for name in names:
+            by_name.setdefault(name, []).append(hit)
+
+    def named_by(ids: list[str]) -> list[Hit]:
+        names = (("family", family_of[key]) if key in family_of else ("id", key) for key in ids)
+        return list(dict.fromkeys(hit for name in names for hit in by_name.get(name, ())))
+
+    pinned = named_by(wanted.pins)
+    return Placed(pinned, [hit for hit in named_by(wanted.burials) if hit not in pinned], named)
+
+
+def others(request: Request, found: Placed, start: int, size: int) -> Request:
+    """The user's search without the placed documents. `start` is 0 for a cursor of the engine's."""
+    body, pins = request.body, len(found.pinned)
+    post_filter = {"bool": {"filter": listed(body.get("post_filter")), "must_not": found.filter}}
+    is_ours = listed(body.get("search_after"))[:1] in ([each] for each in _CURSORS.values())
+    body = without(body, "from", *(["search_after"] if is_ours else [])) | {"post_filter": post_filter, "size": size}
+    offset = None if is_ours or request.offset is None else max(request.offset - pins, 0)
+    return replace(request, body=body | ({"from": start} if start else {}), start=start, size=size, offset=offset)
+
+
+def marked(hits: list[Hit], slot: str, shown: int) -> list[Hit]:
+    """A run of one end's hits, after `shown` of them."""
+    for hit in hits:
+        hit.slot = slot
+    if hits and "sort" in hits[-1].raw:
+        hits[-1].cursor = [_CURSORS[slot], shown + len(hits)]
+    return hits
+
+
+def _ids(name: str, given: Any) -> list[str]:
+    ids = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else listed(given)
+    if not all(isinstance(each, str | int) for each in ids):
+        raise BodyError(f"`{name}` is {given!r:.80}. Give a list of the ids that your logs use.")
+    if len(ids) > MAX_IDS:
+        raise BodyError(f"`{name}` has {len(ids):,} ids. Give at most {MAX_IDS}, and filter by a field for more.")
+    return list(dict.fromkeys(map(str, ids)))

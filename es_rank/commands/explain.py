@@ -52,6 +52,7 @@ class Explanation:
     signals: dict[str, float] | None = None
     score: float | None = None
     lift: float | None = None  # its rate across all queries, over a usual document's
+    is_behind_sort: bool = False  # page one is filled by the fields that the body sorts by first
     score_needed: float | None = None  # for page one, if it is not there
     people_needed: int | None = None  # None too if no popularity could get it there
 
@@ -88,7 +89,7 @@ def explain(
         return found
     if hit not in best and request.way(boost.model) is Way.OWN_WINDOW:
         return replace(found, is_past_window=True)
-    return _placed(found, hit, best, boost)
+    return _placed(found, hit, best, boost, body)
 
 
 def _boost(client: Any, index: str, query: str, scope: str | None, config: Config) -> Boost:
@@ -106,7 +107,7 @@ def _evidence(boost: Boost, key: str) -> Evidence | None:
     return pair and Evidence(pair.people, pair.clicks, pair.examinations, boost.pairs.lifts[key])
 
 
-def _placed(found: Explanation, hit: Hit, best: list[Hit], boost: Boost) -> Explanation:
+def _placed(found: Explanation, hit: Hit, best: list[Hit], boost: Boost, body: Json) -> Explanation:
     in_its_place = next((each for each in best if each.identity == hit.identity), None)
     place = best.index(in_its_place) + 1 if in_its_place else None
     found = replace(
@@ -125,9 +126,13 @@ def _placed(found: Explanation, hit: Hit, best: list[Hit], boost: Boost) -> Expl
     def worth(each: Hit) -> float:
         return each.score / each.parts.get("query", 1)
 
+    group = inspection.sort_group(hit, body)
+    ahead = next((n for n, each in enumerate(best) if inspection.sort_group(each, body) == group), len(best))
+    if ahead >= found.page_size:
+        return replace(found, is_behind_sort=True)
     rivals: dict[str, float] = {}
     for each in best:
-        if each.identity != hit.identity:
+        if each.identity != hit.identity and inspection.sort_group(each, body) == group:
             rivals.setdefault(each.pair_key, worth(each))
-    people = people_needed(boost, hit.pair_key, worth(hit), rivals, found.page_size)
+    people = people_needed(boost, hit.pair_key, worth(hit), rivals, found.page_size - ahead)
     return replace(found, score_needed=best[found.page_size - 1].score, people_needed=people)

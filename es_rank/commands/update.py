@@ -99,7 +99,7 @@ def update(
         contents = read_contents(target, counts.ids(), storage.earlier_scan(installation))
         unknown, weighed = contents.unknown_ids(), weigh(counts.renamed(contents.aliases), config, now)
         if not force:
-            guards.check_evidence(weighed, installation.state.current)
+            guards.check_evidence(weighed, installation.state.current, config)
             guards.check_ids(unknown, counts, target)
 
         log.info("Fitting priors")

@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import date
 
 from es_rank.config import Ignore
+from es_rank.errors import LogError
 from es_rank.logs.reduce import Showings
 from es_rank.logs.sql import Tables, day_of, logs_sql
 from es_rank.rendering import sql_text
@@ -43,7 +44,10 @@ def without_counts(daily: Table, dead_ends: Table, rules: Sequence[Ignore]) -> t
         return daily, dead_ends
     # A query that is taken back is not to be suggested for another either.
     chains = [_covers_count(rule, column) for rule in rules if not rule.doc_id for column in ("query", "next_query")]
-    return _less(daily, [_covers_count(rule) for rule in rules]), _less(dead_ends, chains)
+    kept = _less(daily, [_covers_count(rule) for rule in rules])
+    if daily.count() and not kept.count():
+        raise LogError("The rules under [[ignore]] cover all that these logs hold. Narrow them.")
+    return kept, _less(dead_ends, chains)
 
 
 def covering_nothing(rules: Sequence[Ignore], showings: Showings[Table], daily: Table) -> list[int]:

@@ -8,13 +8,16 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from es_rank.dsl import Json, first, listed, with_ids, without
+from es_rank.dsl import Json, filter_for, first, listed, with_ids, without
 from es_rank.errors import BodyError
+from es_rank.page import fused
 from es_rank.page.hit import Hit
 from es_rank.page.request import Request
+from es_rank.page.result import Answer
 from es_rank.page.source import ONCE, PAGING
 
 MAX_IDS = 200
+MOST_PLACED = 1000  # documents, of which several may share an id
 PINNED, BURIED = "pinned", "buried"
 _CURSORS = {PINNED: "es_rank:pinned", BURIED: "es_rank:buried"}
 
@@ -38,7 +41,7 @@ class Merchandising(NamedTuple):
 
     def applies_to(self, request: Request) -> bool:
         is_export = "scroll" in request.params or "slice" in request.body
-        return bool(self.ids) and request.size > 0 and request.start >= 0 and not is_export
+        return bool(self.ids or _has_our_cursor(request)) and request.size > 0 and request.start >= 0 and not is_export
 
 
 class Placed(NamedTuple):
@@ -47,6 +50,10 @@ class Placed(NamedTuple):
     pinned: list[Hit]
     buried: list[Hit]
     filter: Json  # for them, or for their families
+    total: int  # of the matches that pass it
+
+
+NOTHING_PLACED = Placed([], [], {"match_none": {}}, 0)
 
 
 class Place(NamedTuple):
@@ -73,21 +80,23 @@ def naming(ids: list[str], id_field: str | None, field: str | None = None, famil
     return {"bool": {"should": [*(lenient if id_field else [with_ids(None, ids)]), *by_family]}}
 
 
-def only(request: Request, named: Json, size: int) -> Request:
+def only(request: Request, named: Json, max_window: int) -> Request:
     """The user's search, for these documents alone. Only a post filter leaves every kind of query as it is."""
     body = without(request.body, *PAGING, *ONCE, "aggs", "aggregations")
+    if "_none_" in listed(body.get("stored_fields")):  # it would drop the ids
+        body = without(body, "stored_fields") | {"_source": False}
+    size = min(MOST_PLACED, max_window, fused.most_hits(body))
     post_filter = {"bool": {"filter": [*listed(body.get("post_filter")), named]}}
     body |= {"post_filter": post_filter, "size": size, "track_total_hits": True}
-    return Request(body, request.params, 0, size)
+    return Request(fused.with_own_candidates(body, request, size), request.params, 0, size)
 
 
-def placed(hits: list[Hit], named: Json, wanted: Merchandising, field: str | None, family_of: dict[str, Any]) -> Placed:
-    """In the order that they were named. A pin outweighs the burial of another of its family."""
+def placed(answer: Answer, wanted: Merchandising, field: str | None, family_of: dict[str, Any]) -> Placed:
+    """From the answer to `only`, in the order named. A pin outweighs the burial of another of its family."""
     by_name: dict[Hashable, list[Hit]] = {}
-    for hit in hits:
+    for hit in answer.hits:
         family = first(hit.raw.get("fields", {}), field, None)
-        names = [("id", key) for key in hit.keys] if family is None else [("family", family)]
-        for name in names:
+        for name in [("id", key) for key in hit.keys] if family is None else [("family", family)]:
             by_name.setdefault(name, []).append(hit)
 
     def named_by(ids: list[str]) -> list[Hit]:
@@ -95,14 +104,23 @@ def placed(hits: list[Hit], named: Json, wanted: Merchandising, field: str | Non
         return list(dict.fromkeys(hit for name in names for hit in by_name.get(name, ())))
 
     pinned = named_by(wanted.pins)
-    return Placed(pinned, [hit for hit in named_by(wanted.burials) if hit not in pinned], named)
+    buried = [hit for hit in named_by(wanted.burials) if hit not in pinned]
+    if not (hits := pinned + buried):
+        return NOTHING_PLACED
+    # Only what is placed is kept from the rest, so nothing can go missing.
+    if not field:
+        return Placed(pinned, buried, filter_for([hit.raw for hit in hits]), len(hits))
+    families = [family for hit in hits for family in hit.raw.get("fields", {}).get(field, ()) if family is not None]
+    total = answer.response["hits"]["total"]
+    by_family = {"bool": {"should": [filter_for([hit.raw for hit in hits]), {"terms": {field: families}}]}}
+    return Placed(pinned, buried, by_family, total["value"] if isinstance(total, dict) else total)
 
 
 def others(request: Request, found: Placed, start: int, size: int) -> Request:
     """The user's search without the placed documents. `start` is 0 for a cursor of the engine's."""
     body, pins = request.body, len(found.pinned)
     post_filter = {"bool": {"filter": listed(body.get("post_filter")), "must_not": found.filter}}
-    is_ours = listed(body.get("search_after"))[:1] in ([each] for each in _CURSORS.values())
+    is_ours = _has_our_cursor(request)
     body = without(body, "from", *(["search_after"] if is_ours else [])) | {"post_filter": post_filter, "size": size}
     offset = None if is_ours or request.offset is None else max(request.offset - pins, 0)
     return replace(request, body=body | ({"from": start} if start else {}), start=start, size=size, offset=offset)
@@ -115,6 +133,10 @@ def marked(hits: list[Hit], slot: str, shown: int) -> list[Hit]:
     if hits and "sort" in hits[-1].raw:
         hits[-1].cursor = [_CURSORS[slot], shown + len(hits)]
     return hits
+
+
+def _has_our_cursor(request: Request) -> bool:
+    return any(each in _CURSORS.values() for each in listed(request.body.get("search_after"))[:1])
 
 
 def _ids(name: str, given: Any) -> list[str]:

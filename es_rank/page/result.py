@@ -107,9 +107,10 @@ def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None
     sources, impressions = {match.key: match.source for match in learned}, []
     for place, hit in enumerate(hits, 1):
         about = {"relevance": hit.relevance, "multiplier": hit.multiplier, "slot": hit.slot, "signals": hit.parts}
-        if is_sorted:
+        is_placed = hit.slot in ("pinned", "buried")
+        if is_sorted and not is_placed:
             about["slot"] = "sorted"
-        if learned and is_learned(hit.raw):
+        if learned and is_learned(hit.raw) and not is_placed:
             about |= {"slot": "learned", "learned_from": sources.get(hit.key)}
         if hit.moved_by:
             about["interest"] = hit.moved_by
@@ -119,7 +120,7 @@ def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None
                 **shared,
                 "doc_id": hit.key,
                 "position": None if start is None else start + place,
-                "slot": "sorted" if is_sorted else about["slot"],
+                "slot": "sorted" if is_sorted and not is_placed else about["slot"],
                 "propensity": hit.propensity,
                 "relevance": hit.relevance,
                 "swapped": hit.swapped,

@@ -32,14 +32,18 @@ def check_index(target: Target, config: Config, *, force: bool) -> None:
         sharing.check_unshared(target, trust_values=is_installed or force)
 
 
-def check_evidence(weighed: Weighed, last: Model | None) -> None:
+def check_evidence(weighed: Weighed, last: Model | None, config: Config) -> None:
     if last is None:
         return
     expected = last.recent_clicks * 0.5 ** (max(weighed.day - last.day, 0) / HEALTH_HALF_LIFE)
     if weighed.feed.recent_clicks < MIN_EVIDENCE_KEPT * expected:
+        is_new_rule = config.ignore != (last.config.ignore if last.config else ())
+        fix = (
+            "The rules under [[ignore]] have changed." if is_new_rule else "Pass the whole history, raw or as rollups."
+        )
         raise RefusedError(
             f"The evidence has collapsed: these logs hold {weighed.feed.recent_clicks:,.0f} recent clicks, where the "
-            f"last update's would give {expected:,.0f}. Pass the whole history, raw or as rollups. {_FORCE}"
+            f"last update's would give {expected:,.0f}. {fix} {_FORCE}"
         )
     if last.query_buckets and not weighed.cells.database.value(f"SELECT count(query) FROM {weighed.pairs.sums}"):
         raise RefusedError(

@@ -1,6 +1,7 @@
 """How an update would change the first pages of the busiest queries."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -47,13 +48,13 @@ def page_changes(
         own = without(with_query(body, query), "from", "search_after")
         boost = Boost.for_query(config, plan.model, query, QueryEvidence(*evidence), lenders)
         boost = inspection.by_family(client, index, own, boost)
-        after = _with_new_lifts(inspection.best_hits(client, index, own, query, boost, DEPTH), plan, boost)
+        after = _with_new_lifts(inspection.best_hits(client, index, own, query, boost, DEPTH), own, plan, boost)
         before = [each["doc_id"] for each in ranker.search(own, query=query).impressions]
         changes.append(PageChange(query, before, [hit.key for hit in after[: Request.of(own, {}).size]]))
     return changes
 
 
-def _with_new_lifts(hits: list[Hit], plan: UpdatePlan, boost: Boost) -> list[Hit]:
+def _with_new_lifts(hits: list[Hit], body: Json, plan: UpdatePlan, boost: Boost) -> list[Hit]:
     values = plan.parts.values
     ids = values.database.put("ids", {"doc_id": pa.array([hit.key for hit in hits], pa.string())})
     lifts = dict(values.database.rows(f"SELECT doc_id, lift FROM {values} SEMI JOIN {ids} USING (doc_id)"))
@@ -63,4 +64,5 @@ def _with_new_lifts(hits: list[Hit], plan: UpdatePlan, boost: Boost) -> list[Hit
             return hit.score
         return hit.score / hit.parts["popularity"] * boost.parts([], lifts.get(hit.key, NEUTRAL))["popularity"]
 
-    return sorted(hits, key=new_score, reverse=True)
+    groups = groupby(hits, lambda hit: inspection.sort_group(hit, body))
+    return [hit for _, group in groups for hit in sorted(group, key=new_score, reverse=True)]

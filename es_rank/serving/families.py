@@ -11,7 +11,7 @@ from es_rank.serving.calls import Calls
 from es_rank.serving.published import TIMEOUT_SECONDS
 from es_rank.stored.model import Model
 
-DOCUMENTS_PER_ID = 4  # behind an alias, or under an `id_field` that variants share
+MOST_VARIANTS = 2000  # many may share one logged id
 
 
 class FamilyBoosts:
@@ -30,7 +30,7 @@ class FamilyBoosts:
         try:
             by_family = boost.by_family(
                 field,
-                (yield from families_of(self._index, model.documents(ids), len(ids), field, model.id_field, model)),
+                (yield from families_of(self._index, model.documents(ids), field, model.id_field, model)),
             )
         except Exception as error:
             log.warning("Variants in '%s' do not share their evidence for this search: %s", self._index, error)
@@ -41,12 +41,12 @@ class FamilyBoosts:
 
 
 def families_of(
-    index: str, named: Json, ids: int, field: str, id_field: str | None, model: Model | None
+    index: str, named: Json, field: str, id_field: str | None, model: Model | None
 ) -> Calls[dict[str, str | float]]:
     """By logged id. None of the user's filters apply, so a variant that has sold out still counts."""
     body = {
         "query": named,
-        "size": min(DOCUMENTS_PER_ID * ids, model.max_window if model else MAX_DEPTH),
+        "size": min(MOST_VARIANTS, model.max_window if model else MAX_DEPTH),
         "_source": False,
         "docvalue_fields": list({field, id_field or field}),
     }

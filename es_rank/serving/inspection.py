@@ -12,6 +12,7 @@ from es_rank.page.proved import ProvedSource
 from es_rank.page.request import Request, Way
 from es_rank.page.source import ONCE, Source
 from es_rank.page.window import WindowSource
+from es_rank.scoring.body import keys_before_score, scores_nothing
 from es_rank.scoring.boost import Boost
 from es_rank.serving import searches
 from es_rank.serving.calls import Calls, run
@@ -36,11 +37,20 @@ def best_hits(client: Any, index: str, body: Json, query: str, boost: Boost, siz
     size = min(max(boost.config.window if way is Way.OWN_WINDOW else size, request.size), boost.model.max_window)
     request = Request.of(request.body | {"size": size}, {})
     try:
-        return run(_hits(index, request.with_learned_matches(query, boost), way, boost), client)
+        hits = run(_hits(index, request.with_learned_matches(query, boost), way, boost), client)
     except EsRankError:
         raise
     except Exception as error:
         raise explain(error, "the search") from error
+    if scores_nothing(request.body.get("query")):  # so that only multipliers give the order
+        for hit in hits:
+            hit.relevance, hit.score = 1.0, hit.multiplier
+    return hits
+
+
+def sort_group(hit: Hit, body: Json) -> str:
+    """Its values for the fields that the body sorts by before the score. No multiplier moves it out of that group."""
+    return str(hit.raw.get("sort", [])[: keys_before_score(body) or 0])
 
 
 def _hits(index: str, request: Request, way: Way, boost: Boost) -> Calls[list[Hit]]:

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from es_rank.dsl import Json
+from es_rank.dsl import MAX_DEPTH, Json
 from es_rank.log import log
 from es_rank.page import merchandising
-from es_rank.page.merchandising import BURIED, PINNED, Merchandising, Place, Placed
+from es_rank.page.merchandising import BURIED, NOTHING_PLACED, PINNED, Merchandising, Place, Placed
 from es_rank.page.request import Request
 from es_rank.page.result import Answer, Reason
 from es_rank.serving.calls import Calls
-from es_rank.serving.families import DOCUMENTS_PER_ID, families_of
+from es_rank.serving.families import families_of
 from es_rank.serving.plain import PlainSearch
 from es_rank.stored.model import Model
 
@@ -21,14 +21,19 @@ class Merchandised:
     def __init__(self, index: str, plain: PlainSearch, model: Model | None, id_field: str | None) -> None:
         self._index, self._plain, self._model, self._id_field = index, plain, model, id_field
 
-    def answer(self, request: Request, wanted: Merchandising, answering: Answering) -> Calls[Answer]:
+    def answer(self, request: Request, widened: Request, wanted: Merchandising, answering: Answering) -> Calls[Answer]:
+        """`widened` is the request with its learned matches."""
+        found, fault = NOTHING_PLACED, None
         try:
-            found, total = yield from self._found(request, wanted)
+            found = (yield from self._found(widened, wanted)) if wanted.ids else found
         except Exception as error:
-            answer = yield from answering(request)  # which raises any fault of the user's own
-            log.warning("The pins and burials of a search of '%s' could not be applied: %s", self._index, error)
-            return answer
+            fault = error
+        answer = yield from self._around(request, found, answering)  # which raises any fault of the user's own
+        if fault:
+            log.warning("The pins and burials of a search of '%s' could not be applied: %s", self._index, fault)
+        return answer
 
+    def _around(self, request: Request, found: Placed, answering: Answering) -> Calls[Answer]:
         place, pins = Place.of(request, len(found.pinned)), len(found.pinned)
         hits = merchandising.marked(found.pinned[place.pinned : place.pinned + request.size], PINNED, place.pinned)
         start, room = max(request.start - pins, 0), request.size - len(hits)
@@ -44,21 +49,19 @@ class Merchandised:
         if hits and hits[-1].cursor:
             hits[-1].raw["sort"] = hits[-1].cursor
         answer.response["hits"]["hits"] = [hit.raw for hit in hits]
-        _add_to_total(answer.response["hits"], total)
+        _add_to_total(answer.response["hits"], found.total)
         return answer._replace(hits=hits)
 
-    def _found(self, request: Request, wanted: Merchandising) -> Calls[tuple[Placed, int]]:
+    def _found(self, request: Request, wanted: Merchandising) -> Calls[Placed]:
         field, ids = request.family_field, wanted.ids
         family_of: dict[str, Any] = {}
         if field:
             by_id = merchandising.naming(ids, self._id_field)
-            family_of = yield from families_of(self._index, by_id, len(ids), field, self._id_field, self._model)
+            family_of = yield from families_of(self._index, by_id, field, self._id_field, self._model)
         named = merchandising.naming(ids, self._id_field, field, list(family_of.values()))
-        lookup = merchandising.only(request, named, DOCUMENTS_PER_ID * len(ids))
+        lookup = merchandising.only(request, named, self._model.max_window if self._model else MAX_DEPTH)
         answer = yield from self._plain.answer(lookup, self._model, self._id_field, Reason.DISABLED)
-        total = answer.response["hits"]["total"]
-        found = merchandising.placed(answer.hits, named, wanted, field, family_of)
-        return found, total["value"] if isinstance(total, dict) else total
+        return merchandising.placed(answer, wanted, field, family_of)
 
     def _past_the_end(self, request: Request, found: Placed, answering: Answering) -> Calls[int]:
         """How many buried hits came before a page that starts after every other match. Totals may not tell."""

@@ -107,9 +107,11 @@ class Searching:
             return answer
 
         if wanted.applies_to(request):
-            answer = yield from Merchandised(self.index, self._plain, model, id_field).answer(
-                request, wanted, answering
-            )
+            is_marked = enabled and has_mark(request.body)
+            boost = (yield from self._boost(model, visit)) if is_marked else None
+            widened = request.with_learned_matches(visit.query, boost) if isinstance(boost, Boost) else request
+            merchandised = Merchandised(self.index, self._plain, model, id_field)
+            answer = yield from merchandised.answer(request, widened, wanted, answering)
         else:
             answer = yield from answering(request)
         return page_of(answer, request, visit, id_field, is_elasticsearch=self._is_elasticsearch)

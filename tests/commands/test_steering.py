@@ -7,6 +7,7 @@ import pytest
 import es_rank
 from es_rank import Config, RefusedError
 from es_rank.cli.main import main
+from es_rank.scoring.body import with_query
 from tests.support.logs import count
 from tests.support.shop import PLAIN_PAGE, SHOES, ids
 
@@ -58,6 +59,8 @@ def test_the_people_that_it_asks_for_do_lift_a_document_to_page_one(new_shop, cl
         ("remote", {}, "No clicks could lift it"),
         ("d19", {}, "96.0 people chose it in 400.0 examinations"),
         ("d18", {"collapse": {"field": "family"}}, "is collapsed under 'd19'"),
+        ("d19", {"sort": ["family", "_score"], "size": 5}, "only a pin could"),
+        ("d2", {"query": {"bool": {"filter": SHOES["query"]}}}, "more people saw it"),
     ],
 )
 def test_the_command_says_it_in_words(shop, url, tmp_path, capsys, key, extra, words):
@@ -72,14 +75,23 @@ def test_an_unknown_id_is_not_taken_for_a_miss(shop, client):
         es_rank.explain(client, shop.name, "shoes", "d404")
 
 
-def test_a_dry_run_shows_the_pages_that_the_update_then_gives(new_shop):
-    shop = new_shop(DOCUMENTS)
+@pytest.mark.parametrize(
+    "extra",
+    [{}, {"sort": ["family", "_score"]}, {"query": {"bool": {"filter": TEMPLATE["query"]}}}],
+    ids=["text", "sorted", "browse"],
+)
+def test_a_dry_run_shows_the_pages_that_the_update_then_gives(new_shop, extra):
+    shop, body = new_shop(DOCUMENTS), TEMPLATE | extra
+
+    def first_page():
+        return ids(shop.ranker(**PLAIN_PAGE).search(with_query(body, "shoes"), query="shoes").hits)
+
     for rows in (CLICKS, [count(f"d{n}", 400, 150 - 4 * n) for n in range(25)]):
-        before, sources = page(shop)[:10], shop.sources()
-        (change,) = shop.update(rows, dry_run=True, body=TEMPLATE).pages
+        before, sources = first_page(), shop.sources()
+        (change,) = shop.update(rows, dry_run=True, body=body, settings={"tolerance": 0}).pages
         assert shop.sources() == sources
-        shop.update(rows)
-        assert (change.query, change.before, change.after) == ("shoes", before, page(shop)[:10])
+        shop.update(rows, settings={"tolerance": 0})
+        assert (change.query, change.before, change.after) == ("shoes", before, first_page())
         assert change.after != change.before
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from es_rank import BodyError
+from tests.support.logs import count
 from tests.support.paging import by_cursor, by_offset
 from tests.support.shop import PLAIN_PAGE, SHOES, graded, ids
 from tests.support.visits import learned_from, visits, written
@@ -69,6 +70,31 @@ def test_ids_are_the_logged_ones_and_need_no_model(new_shop):
     page = shop.ranker(id_field="sku", **PLAIN_PAGE).search(SHOES, pin=[7, "no number"], bury="0")
     assert (page.reason, page.impressions[0]["doc_id"], page.impressions[-1]["doc_id"]) == ("no_model", "7", "0")
     assert not any("fields" in hit for hit in page.hits)
+
+
+def test_every_document_with_a_shared_id_is_placed(new_shop):
+    shop = new_shop({f"d{n}": {"title": "shoes", "family": f"f{n // 8}"} for n in range(32)})
+    page = shop.ranker(id_field="family").search(SHOES | {"size": 40}, pin=["f3"], bury=["f0"])
+    assert [each["doc_id"] for each in page.impressions[::8]] == ["f3", "f1", "f2", "f0"]
+    assert len(page.hits) == page.response["hits"]["total"]["value"] == 32
+
+
+def test_a_learned_match_can_be_pinned_and_buried(new_shop):
+    shop = new_shop({f"d{n}": {"title": "shoes"} for n in range(12)} | {"sneaker": {"title": "sneakers"}})
+    shop.update([*graded(12), count("sneaker", 1000, 600)])
+    ranker, body = shop.ranker(), {"query": {"match": {"title": {"query": "shoes", "_name": "es_rank"}}}, "size": 20}
+    pinned, buried = (ranker.search(body, **{how: ["sneaker"]}).impressions for how in ("pin", "bury"))
+    assert [(each["doc_id"], each["slot"]) for each in (pinned[0], buried[-1])] == [
+        ("sneaker", "pinned"),
+        ("sneaker", "buried"),
+    ]
+    assert len(pinned) == len(buried) == 13
+
+
+def test_a_scroll_goes_on_when_its_pins_are_withdrawn(shop):
+    ranker, body = shop.ranker(), SHOES | {"sort": ["_score", "price"], "size": 2}
+    cursor = ranker.search(body, **VISIT, **WANTED).hits[-1]["sort"]
+    assert ids(ranker.search(body | {"search_after": cursor}, **VISIT).hits) == ids(ranker.search(body, **VISIT).hits)
 
 
 @pytest.mark.parametrize("wanted", [{"pin": ["a"], "bury": ["a"]}, {"pin": [{"_id": "a"}]}, {"bury": range(201)}])

@@ -114,7 +114,8 @@ def _registered(call, url):
         "pre_process_function": "connector.pre_process.openai.embedding",
         "post_process_function": "connector.post_process.openai.embedding",
     }
-    connector = {"name": "local", "version": "1", "protocol": "http", "credential": {"key": "-"}, "actions": [predict]}
+    # Encrypting a credential can hang a new node, which waits for its own master key.
+    connector = {"name": "local", "version": "1", "protocol": "http", "credential": {}, "actions": [predict]}
     about = {"name": f"local-{time.time_ns()}", "function_name": "remote", "connector": connector}
     model_id = call("POST", "models/_register", about)["model_id"]
     call("POST", f"models/{model_id}/_deploy")

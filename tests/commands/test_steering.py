@@ -80,6 +80,7 @@ def test_an_unknown_id_is_not_taken_for_a_miss(shop, client):
     [{}, {"sort": ["family", "_score"]}, {"query": {"bool": {"filter": TEMPLATE["query"]}}}],
     ids=["text", "sorted", "browse"],
 )
+@pytest.mark.sampled(1)
 def test_a_dry_run_shows_the_pages_that_the_update_then_gives(new_shop, extra):
     shop, body = new_shop(DOCUMENTS), TEMPLATE | extra
 

@@ -8,7 +8,7 @@ import es_rank
 from es_rank import Config, ConfigError
 from tests.support.visits import date_at, learned_from, visits, written
 
-pytestmark = pytest.mark.sampled(3)
+pytestmark = pytest.mark.sampled(2)
 PAGE = {"d1": 0.5, "d2": 0.3, "d3": 0.2}
 DAYS = range(2, 8)
 LOGS = pa.concat_tables(

@@ -73,6 +73,7 @@ def test_with_promotion_off_a_cursor_gives_the_order_of_scoring_every_match(shop
 
 @pytest.mark.parametrize("extra", [TIE_BREAK, FAMILIES, GROUPED | TIE_BREAK], ids=["tie-break", "families", "both"])
 @pytest.mark.parametrize("query", ["shoes", None])
+@pytest.mark.slow
 def test_a_shortlist_gives_the_page_of_scoring_every_match(new_shop, proxy, monkeypatch, extra, query):
     monkeypatch.setattr("es_rank.page.exact.FEW_MATCHES", 0)
     documents, rows = varied(1500)

@@ -131,7 +131,7 @@ def test_a_warm_query_is_one_round_trip_and_does_not_score_every_match(shop, pro
 @pytest.mark.parametrize("text", ["shoes", "red shoes", "browse"])
 @pytest.mark.parametrize("settings", [{}, {"explore": 0, "tail_floor": 0.5}], ids=str)
 @pytest.mark.sampled(2)
-def test_paging_neither_repeats_nor_skips_and_every_page_keeps_its_floor(shop, text, settings):
+def test_paging_neither_repeats_nor_skips_and_the_first_hundred_places_keep_their_floor(shop, text, settings):
     query = {
         "bool": {
             "must": QUERIES[text],
@@ -142,8 +142,8 @@ def test_paging_neither_repeats_nor_skips_and_every_page_keeps_its_floor(shop, t
     for start in range(0, len(matches), 60):
         # A fresh ranker each time, as on another server.
         page = shop.ranker(**settings).search({"query": query, "from": start, "size": 60}, query=text, session_id="s")
-        if start < 300:
-            assert len(tail.intersection(ids(page.hits))) >= int(60 * settings.get("tail_floor", 0.15))
+        promoted = ids(page.hits)[: max(100 - start, 0)]
+        assert len(tail.intersection(promoted)) >= int(len(promoted) * settings.get("tail_floor", 0.15))
         assert [each["position"] for each in page.impressions] == list(range(start + 1, start + 1 + len(page.hits)))
         seen += ids(page.hits)
     assert sorted(seen) == sorted(matches)

@@ -29,6 +29,13 @@ def with_ids(id_field: str | None, ids: list[str]) -> Json:
     return {"terms": {id_field: ids}} if id_field else {"ids": {"values": ids}}
 
 
+def with_given_ids(id_field: str | None, ids: list[str]) -> Json:
+    """The same for a caller's ids. One that the field could not hold matches nothing, and is no error."""
+    if not id_field:
+        return with_ids(None, ids)
+    return {"bool": {"should": [{"match": {id_field: {"query": each, "lenient": True}}} for each in ids]}}
+
+
 def address_of(hit: Mapping[str, Any]) -> tuple[str | None, str, str | None]:
     """An id may repeat in another index, or under another routing value."""
     return hit.get("_index"), str(hit["_id"]), hit.get("_routing")

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from es_rank.config import Config
-from es_rank.dsl import Json, listed
+from es_rank.dsl import Json, listed, with_given_ids
 from es_rank.engine import scan
 from es_rank.engine.client import Engine
 from es_rank.engine.index import describe
 from es_rank.errors import EngineError, RefusedError
 from es_rank.page.hit import Hit
-from es_rank.page.merchandising import naming
 from es_rank.page.request import Request, Way
+from es_rank.page.result import sort_group
 from es_rank.publish.settings import settings_for
 from es_rank.scoring.body import any_field, with_query
 from es_rank.scoring.boost import Boost
@@ -45,8 +45,8 @@ class Explanation:
     evidence: Evidence | None
     matches: bool
     is_learned: bool = False  # it matches only because people chose it
-    position: int | None = None  # None past DEPTH, or where another of its family is shown
-    shown_instead: str | None = None  # that other
+    position: int | None = None  # its own or its family's, and None past DEPTH
+    shown_instead: str | None = None  # another of its family
     is_past_window: bool = False  # of a fused search, so that no multiplier reaches it
     relevance: float | None = None
     signals: dict[str, float] | None = None
@@ -71,7 +71,7 @@ def explain(
     body, doc_id = any_field(query) if body is None else with_query(body, query), str(doc_id)
     describe(Engine(client), index)
     boost = _boost(client, index, query, scope, inspection.unpromoted(settings_for(config, client, index)))
-    named = naming([doc_id], boost.model.id_field)
+    named = with_given_ids(boost.model.id_field, [doc_id])
     if not scan.count(Engine(client), index, named):
         raise RefusedError(
             f"'{index}' has no document whose {boost.model.id_field or '_id'} is {doc_id!r}. Check the id."
@@ -83,7 +83,7 @@ def explain(
     if hit is None:
         alone = body | {"post_filter": {"bool": {"filter": [*listed(body.get("post_filter")), named]}}}
         hit = next(iter(inspection.best_hits(client, index, alone, query, boost, 1)), None)
-    key = boost.key_among([doc_id]) if hit is None else hit.pair_key
+    key = doc_id if hit is None else hit.pair_key
     found = Explanation(query, doc_id, boost.model.version, request.size, _evidence(boost, key), hit is not None)
     if hit is None:
         return found
@@ -126,13 +126,13 @@ def _placed(found: Explanation, hit: Hit, best: list[Hit], boost: Boost, body: J
     def worth(each: Hit) -> float:
         return each.score / each.parts.get("query", 1)
 
-    group = inspection.sort_group(hit, body)
-    ahead = next((n for n, each in enumerate(best) if inspection.sort_group(each, body) == group), len(best))
+    group = sort_group(hit, body)
+    ahead = next((n for n, each in enumerate(best) if sort_group(each, body) == group), len(best))
     if ahead >= found.page_size:
         return replace(found, is_behind_sort=True)
     rivals: dict[str, float] = {}
     for each in best:
-        if each.identity != hit.identity and inspection.sort_group(each, body) == group:
+        if each.identity != hit.identity and sort_group(each, body) == group:
             rivals.setdefault(each.pair_key, worth(each))
     people = people_needed(boost, hit.pair_key, worth(hit), rivals, found.page_size - ahead)
     return replace(found, score_needed=best[found.page_size - 1].score, people_needed=people)

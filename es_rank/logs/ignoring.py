@@ -7,6 +7,7 @@ Any other rule is applied to the daily counts, so rollups keep what it covers an
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import cache
 
 from es_rank.config import Ignore
 from es_rank.errors import LogError
@@ -93,7 +94,8 @@ def _numbers(days: Sequence[date]) -> str:
     return ", ".join(str(day_number(day)) for day in days)
 
 
-def _people(user_ids: Sequence[str]) -> str:
+@cache
+def _people(user_ids: tuple[str, ...]) -> str:
     """As reading the logs hashes them. An id that it takes for a placeholder names nobody."""
     if not user_ids:
         return ""

@@ -26,10 +26,10 @@ def full_depth(kind: Kind, config: Config, end: int) -> int:
 def first_depths(boost: Boost, end: int) -> dict[Kind, int]:
     """A guess at what a page will need. A list that falls short costs a round trip."""
     config, pairs = boost.config, boost.pairs
+    if not config.explore:
+        return {Kind.TAIL: full_depth(Kind.TAIL, config, end)} if config.tail_floor else {}
     # A page that needs this list has few of the tail itself.
     tail = {Kind.TAIL: MIN_POOL + 1 + 2 * most_tail_hits(config) * math.ceil(end / BLOCK)} if config.tail_floor else {}
-    if not config.explore:
-        return {kind: full_depth(kind, config, end) for kind in tail}
     # Any of the page's own hits may be on a list, and the contenders are on both.
     depth = end + _pooled(config, end) + len(pairs.contenders)
     # The exploration pool fills the floor too, unless the query's clicked results crowd it.

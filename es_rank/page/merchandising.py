@@ -4,11 +4,11 @@ So they hold whether or not the rest is ranked. A cursor cannot say how far into
 is a pair of our own.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from es_rank.dsl import Json, filter_for, first, listed, with_ids, without
+from es_rank.dsl import Json, filter_for, first, listed, without
 from es_rank.errors import BodyError
 from es_rank.page import fused
 from es_rank.page.hit import Hit
@@ -40,8 +40,8 @@ class Merchandising(NamedTuple):
         return self.pins + self.burials
 
     def applies_to(self, request: Request) -> bool:
-        is_export = "scroll" in request.params or "slice" in request.body
-        return bool(self.ids or _has_our_cursor(request)) and request.size > 0 and request.start >= 0 and not is_export
+        has_page = request.size > 0 and request.start >= 0 and not request.is_export
+        return has_page and bool(self.ids or _has_our_cursor(request))
 
 
 class Placed(NamedTuple):
@@ -71,13 +71,6 @@ class Place(NamedTuple):
                 return cls(min(int(shown), pins)) if kind == _CURSORS[PINNED] else cls(pins, int(shown))
             case _:
                 return cls(pins)
-
-
-def naming(ids: list[str], id_field: str | None, field: str | None = None, families: Sequence[Hashable] = ()) -> Json:
-    """Lenient, so that an id which the field could not hold matches nothing."""
-    lenient = [{"match": {id_field: {"query": each, "lenient": True}}} for each in ids]
-    by_family = [{"terms": {field: list(families)}}] if field and families else []
-    return {"bool": {"should": [*(lenient if id_field else [with_ids(None, ids)]), *by_family]}}
 
 
 def only(request: Request, named: Json, max_window: int) -> Request:

@@ -48,7 +48,7 @@ class Parts:
     def among(self, hits: list[Hit], size: int) -> Json:
         """The user's search, over only these hits, or their families if it collapses."""
         field = self._request.family_field
-        wanted = _families_of(hits, field) if field else filter_for([hit.raw for hit in hits])
+        wanted = _in_families(hits, field) if field else filter_for([hit.raw for hit in hits])
         query = self._boost.wrap({"bool": {"must": matching(self.body), "filter": wanted}})
         return self._reader.highlighting_theirs(self._main) | self._uncounted | {"query": query, "size": size}
 
@@ -63,7 +63,7 @@ class Parts:
         return body if any("source" in name for name in self._request.params) else body | {"_source": False}
 
 
-def _families_of(hits: list[Hit], field: str) -> Json:
+def _in_families(hits: list[Hit], field: str) -> Json:
     """The engine collapses the documents with no value into one family too."""
     values = list(dict.fromkeys(hit.identity for hit in hits))
     unnamed = [{"bool": {"must_not": {"exists": {"field": field}}}}] if None in values else []

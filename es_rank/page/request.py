@@ -84,6 +84,10 @@ class Request:
         return self.size > 0 and self.start >= 0 and bodies.ordered_by_score(self.body)
 
     @property
+    def is_export(self) -> bool:
+        return "scroll" in self.params or "slice" in self.body
+
+    @property
     def has_tie_break(self) -> bool:
         """Under a point in time, Elasticsearch adds one to any sort."""
         sort = listed(self.body.get("sort"))
@@ -154,8 +158,8 @@ class Request:
     def is_indivisible(self, model: Model) -> bool:
         """Whether asking in parts would change what matches, or repeat inference."""
         return (
-            not {"knn", "slice", "terminate_after"}.isdisjoint(self.body)
-            or "scroll" in self.params
+            not {"knn", "terminate_after"}.isdisjoint(self.body)
+            or self.is_export
             or (model.has_search_pipeline if self.search_pipeline is None else self.search_pipeline != "_none")
             or _uses_vectors([self.body.get(key) for key in ("query", "post_filter")], model.inference_fields)
         )
@@ -163,9 +167,8 @@ class Request:
     def way(self, model: Model) -> Way | None:
         """None if it cannot be ranked."""
         body, is_boostable = self.body, not self.why_unboostable()
-        is_export = "scroll" in self.params or "slice" in body
         is_refused = self.end > model.max_window or ("search_after" in body and (self.start or not self.has_tie_break))
-        if is_export or is_refused or bodies.keys_before_score(body) != 0:
+        if self.is_export or is_refused or bodies.keys_before_score(body) != 0:
             return Way.BOOSTED if is_boostable else None
         if not is_boostable or self.is_indivisible(model):
             return Way.OWN_WINDOW

@@ -135,7 +135,12 @@ def page_of(answer: Answer, request: Request, visit: Visit, id_field: str | None
     return Page(response, impressions, id_field, ranking if isinstance(ranking, Reason) else None, empty_search)
 
 
+def sort_group(hit: Hit, body: Json) -> str:
+    """Its values for the fields that the body sorts by before the score. No multiplier moves it out of that group."""
+    return str(hit.raw.get("sort", [])[: keys_before_score(body) or 0])
+
+
 def _follows_a_field(body: Json, hits: list[Hit]) -> bool:
     if not (leading := keys_before_score(body)):
         return leading is None
-    return len({str(hit.raw.get("sort", ())[:leading]) for hit in hits}) > MAX_SORT_GROUPS
+    return len({sort_group(hit, body) for hit in hits}) > MAX_SORT_GROUPS

@@ -11,6 +11,7 @@ from es_rank.dsl import Json, without
 from es_rank.offline.ranking import lenders_in
 from es_rank.page.hit import Hit
 from es_rank.page.request import Request
+from es_rank.page.result import sort_group
 from es_rank.publish.plan import UpdatePlan
 from es_rank.scoring.body import with_query
 from es_rank.scoring.boost import Boost
@@ -64,5 +65,5 @@ def _with_new_lifts(hits: list[Hit], body: Json, plan: UpdatePlan, boost: Boost)
             return hit.score
         return hit.score / hit.parts["popularity"] * boost.parts([], lifts.get(hit.key, NEUTRAL))["popularity"]
 
-    groups = groupby(hits, lambda hit: inspection.sort_group(hit, body))
+    groups = groupby(hits, lambda hit: sort_group(hit, body))
     return [hit for _, group in groups for hit in sorted(group, key=new_score, reverse=True)]

@@ -12,7 +12,7 @@ from es_rank.page.proved import ProvedSource
 from es_rank.page.request import Request, Way
 from es_rank.page.source import ONCE, Source
 from es_rank.page.window import WindowSource
-from es_rank.scoring.body import keys_before_score, scores_nothing
+from es_rank.scoring.body import scores_nothing
 from es_rank.scoring.boost import Boost
 from es_rank.serving import searches
 from es_rank.serving.calls import Calls, run
@@ -46,11 +46,6 @@ def best_hits(client: Any, index: str, body: Json, query: str, boost: Boost, siz
         for hit in hits:
             hit.relevance, hit.score = 1.0, hit.multiplier
     return hits
-
-
-def sort_group(hit: Hit, body: Json) -> str:
-    """Its values for the fields that the body sorts by before the score. No multiplier moves it out of that group."""
-    return str(hit.raw.get("sort", [])[: keys_before_score(body) or 0])
 
 
 def _hits(index: str, request: Request, way: Way, boost: Boost) -> Calls[list[Hit]]:

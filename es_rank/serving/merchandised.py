@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from es_rank.dsl import MAX_DEPTH, Json
+from es_rank.dsl import MAX_DEPTH, Json, with_given_ids
 from es_rank.log import log
 from es_rank.page import merchandising
 from es_rank.page.merchandising import BURIED, NOTHING_PLACED, PINNED, Merchandising, Place, Placed
@@ -53,12 +53,11 @@ class Merchandised:
         return answer._replace(hits=hits)
 
     def _found(self, request: Request, wanted: Merchandising) -> Calls[Placed]:
-        field, ids = request.family_field, wanted.ids
+        field, named = request.family_field, with_given_ids(self._id_field, wanted.ids)
         family_of: dict[str, Any] = {}
         if field:
-            by_id = merchandising.naming(ids, self._id_field)
-            family_of = yield from families_of(self._index, by_id, field, self._id_field, self._model)
-        named = merchandising.naming(ids, self._id_field, field, list(family_of.values()))
+            family_of = yield from families_of(self._index, named, field, self._id_field, self._model)
+            named = {"bool": {"should": [named, {"terms": {field: list(family_of.values())}}]}}
         lookup = merchandising.only(request, named, self._model.max_window if self._model else MAX_DEPTH)
         answer = yield from self._plain.answer(lookup, self._model, self._id_field, Reason.DISABLED)
         return merchandising.placed(answer, wanted, field, family_of)

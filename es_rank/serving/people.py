@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from es_rank.dsl import Json, listed
+from es_rank.dsl import Json, listed, with_given_ids
 from es_rank.engine.client import status_of
 from es_rank.errors import EngineError, RefusedError
 from es_rank.page.personal import affinities, interests_in
@@ -61,9 +61,7 @@ def _search(published: Published, model: Model, ids: list[str], key: str) -> Cal
     """One search of both indices, for the recent documents and for what is stored about the person."""
     in_side, wanted = {"term": {"_index": published.side}}, {}
     if ids:
-        # Lenient, so that an id which the field could not hold matches nothing.
-        lenient = [{"match": {model.id_field: {"query": each, "lenient": True}}} for each in ids]
-        named = {"bool": {"should": lenient}} if model.id_field else model.documents(ids)
+        named = with_given_ids(model.id_field, ids)
         wanted[published.index] = {"bool": {"filter": named, "must_not": in_side}}
     if key:
         documents = [control_id(key), *([people_bucket_id(model, key)] if model.people_buckets else [])]
